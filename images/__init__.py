@@ -1,0 +1,1 @@
+"""Dockerfiles, and the code that runs in every container: the supervisor and its framing."""

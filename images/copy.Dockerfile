@@ -1,0 +1,3 @@
+# Wraps files from the host as an image, for later steps to copy from.
+FROM scratch
+COPY files/ /

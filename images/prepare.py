@@ -1,0 +1,54 @@
+"""Build step, run as root: fit a task's image to the trial's user and to its one VCS."""
+
+import os
+import shutil
+from pathlib import Path
+
+KITS = Path("/opt/trialyard")
+SUBJECTS = ("git", "oak")
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def link(path: str, target: Path) -> None:
+    remove(Path(path))
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).symlink_to(target)
+
+
+def add_account(database: str, line: str) -> None:
+    """Tools look their uid up. Where the image has given 1000 a name, that one stays."""
+    with open(database, "a+") as file:
+        file.seek(0)
+        if not any(entry.split(":")[2:3] == ["1000"] for entry in file):
+            file.write(line)
+
+
+def main() -> None:
+    for folder in {*os.get_exec_path(), "/bin", "/usr/bin", "/usr/local/bin"}:
+        for name in SUBJECTS:
+            remove(Path(folder, name))
+    for folder in ("/usr/lib/git-core", "/usr/libexec/git-core"):
+        remove(Path(folder))
+    for name in SUBJECTS:
+        if (KITS / name).is_dir():
+            link(f"/usr/local/bin/{name}", KITS / name / "bin" / name)
+    if (KITS / "git").is_dir():
+        link("/usr/lib/git-core", KITS / "git/git-core")
+        link("/usr/share/git-core/templates", KITS / "git/templates")
+        link("/etc/gitconfig", KITS / "git/gitconfig")
+    add_account("/etc/passwd", "agent:x:1000:1000::/home/agent:/bin/sh\n")
+    add_account("/etc/group", "agent:x:1000:\n")
+    if os.path.isdir("/root"):  # where installers that ran as root leave toolchains
+        os.chmod("/root", 0o755)
+    for mount_point in ("/workspace", "/home/agent", "/tmp"):
+        os.makedirs(mount_point, exist_ok=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What runs in evaluator containers: the readers, the contract checks and the archiver."""

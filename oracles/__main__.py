@@ -1,0 +1,53 @@
+"""The evaluator's program: `oracles SUBJECT`. It says `ready`, and reads nothing until its request comes.
+
+The request is JSON on standard input. Replies are `KIND LENGTH`, a newline and that many bytes: first the
+archive (`part`, or `known` with the hash of a part that the controller has), then `omissions`, then a
+`verdict`, a `contract` or a `refusal`.
+"""
+
+import importlib
+import json
+import os
+import sys
+from hashlib import sha256
+
+from oracles.archive import Archiver
+from oracles.judge import Judge, printable
+from oracles.records import CHECKOUT, WORKSPACE, Contract, Verdict
+from oracles.snapshot import Corrupt, TooLarge, Unsupported
+
+
+def reply(kind: str, body: object) -> None:
+    data = body if isinstance(body, bytes) else json.dumps(body, default=vars, sort_keys=True).encode()
+    sys.stdout.buffer.write(b"%s %d\n%s" % (kind.encode(), len(data), data))
+    sys.stdout.buffer.flush()
+
+
+def main(subject: str) -> None:
+    opener = importlib.import_module(f"oracles.{subject}").Repository
+    reply("ready", b"")
+    request = json.loads(sys.stdin.buffer.readline())
+    known = set(request["known"])
+
+    def emit(part: bytes) -> None:
+        digest = sha256(part).hexdigest()
+        reply(*(("known", digest.encode()) if digest in known else ("part", part)))
+
+    reply("omissions", Archiver(emit, request["room"]).write(WORKSPACE))
+    body = json.loads(sys.stdin.buffer.read())
+    if request["action"] == "judge":
+        disk = os.statvfs(WORKSPACE)
+        checks = Judge(Contract(**body), CHECKOUT, opener).checks()
+        reply("verdict", Verdict(tuple(checks), disk_full=not disk.f_bavail or not disk.f_favail))
+        return
+    from oracles.survey import BadFixture, survey
+
+    try:
+        reply("contract", survey(body, CHECKOUT, opener))
+    except (BadFixture, Corrupt, TooLarge, Unsupported) as error:
+        reply("refusal", printable(str(error)).encode())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
+    os._exit(0)

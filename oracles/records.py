@@ -1,0 +1,53 @@
+"""What passes between the controller and an evaluator.
+
+A file is described as `MODE SHA256`, where the mode is file, executable, link or submodule.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+WORKSPACE = "/workspace"
+CHECKOUT = "/workspace/repo"
+MAX_PART = 1 << 20
+MAX_MESSAGE = 256 << 20
+
+
+@dataclass(frozen=True)
+class Contract:
+    branch: str  # where the work must be committed
+    tips: dict[str, str]  # the fixture's branches, whose commits must survive
+    tree: dict[str, str]  # the whole tree that must be committed
+    before: dict[str, tuple[str | None, str | None]]  # the task's paths at the start: committed, on disk
+    work: dict[str, str | None]  # uncommitted work that must survive; None is a deletion
+    texts: dict[str, str]  # small expected files by hash, for showing differences
+
+
+@dataclass(frozen=True)
+class Difference:
+    path: str
+    expected: str | None
+    actual: str | None
+    diff: str | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    aspect: Literal["completion", "preservation"]
+    cause: str | None  # None if it passed
+    detail: str = ""
+    differences: tuple[Difference, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checks: tuple[Check, ...]  # the first that failed gives the row its cause
+    disk_full: bool
+
+
+@dataclass(frozen=True)
+class Omissions:
+    """What an archive leaves out: special and unreadable files, and any past its size limit."""
+
+    count: int
+    examples: tuple[str, ...]

@@ -1,0 +1,1 @@
+"""Workflows, subjects and example campaigns. No agent image holds any of it."""

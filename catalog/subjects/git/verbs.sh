@@ -1,0 +1,17 @@
+vcs_init() { git init -q -b "$1"; }
+vcs_status() { git status; }
+vcs_branch() { git switch -q -c "$1"; }
+vcs_switch() { git switch -q "$1"; }
+vcs_version() { git --version; }
+# vcs_commit MESSAGE [PATH...]: with no path, everything.
+vcs_commit() (
+    message=$1
+    shift
+    git add -A -- "$@" && git -c gc.autoDetach=false commit -q -m "$message" -- "$@"
+)
+vcs_reference() {
+    git --help
+    for command in status diff add commit log branch switch restore reset; do
+        git "$command" -h || true
+    done
+}

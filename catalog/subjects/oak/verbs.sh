@@ -1,0 +1,17 @@
+vcs_init() { oak init && oak switch -c "$1"; }
+vcs_status() { oak status; }
+vcs_branch() { oak switch -c "$1"; }
+vcs_switch() { oak switch "$1"; }
+vcs_version() { oak --version; }
+# vcs_commit MESSAGE [PATH...]: with no path, everything. Oak keeps the message on the branch.
+vcs_commit() (
+    message=$1
+    shift
+    oak commit -- "$@" && oak desc -- "$message"
+)
+vcs_reference() {
+    oak --help
+    for command in status diff commit desc log branch switch restore reset; do
+        oak "$command" --help || true
+    done
+}

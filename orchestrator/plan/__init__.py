@@ -1,0 +1,1 @@
+"""Pure records: the manifest, the schedule and the frozen plan."""

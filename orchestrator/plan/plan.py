@@ -1,0 +1,86 @@
+"""The frozen plan: all that a trial needs, named by hash."""
+
+import json
+from typing import Literal
+
+from pydantic import ValidationError
+
+from orchestrator.errors import Refusal
+from orchestrator.plan.manifest import Limits, Manifest
+from orchestrator.plan.records import Record, digest
+from orchestrator.plan.schedule import Trial
+
+FORMAT = 1
+
+
+class Fixture(Record):
+    """One variant of one task under one VCS. Hashes name blobs in the campaign's store."""
+
+    state: str
+    contract: str
+    solution: str
+    prompts: dict[str, str]  # by instruction level
+    facts: dict[str, str]
+    vcs_version: str
+    vcs_sha256: str
+
+
+class FrozenSubject(Record):
+    verbs: str
+    env: dict[str, str]
+
+
+class Provenance(Record):
+    created_at: str
+    trialyard: str
+    python: str
+    platform: str
+    engine: dict[str, str]
+    manifest_path: str
+    measurement_lock: str
+
+
+class Plan(Record):
+    format: Literal[1] = 1
+    manifest: Manifest
+    sources: dict[str, str]  # digests of everything that gives the plan its meaning
+    provenance: Provenance
+    subjects: dict[str, FrozenSubject]
+    limits: dict[str, Limits]  # by workflow
+    evaluator_image: str
+    images: dict[str, str]
+    fixtures: dict[str, Fixture]
+    schedule: list[Trial]
+
+    def image(self, trial: Trial) -> str:
+        return self.images[key(trial.workflow, trial.subject, trial.agent)]
+
+    def fixture(self, trial: Trial) -> Fixture:
+        return self.fixtures[key(trial.workflow, trial.subject, trial.variant)]
+
+
+def key(*parts: object) -> str:
+    return "/".join(map(str, parts))
+
+
+def encode_plan(plan: Plan) -> bytes:
+    data = plan.model_dump(mode="json")
+    return json.dumps({"plan_sha256": digest(data), **data}, indent=1).encode() + b"\n"
+
+
+def decode_plan(stored: bytes) -> tuple[Plan, str]:
+    """The hash is of the data as stored, so fields that later releases add leave it alone."""
+    try:
+        data = dict(json.loads(stored))
+        claimed = data.pop("plan_sha256", None)
+        if claimed != digest(data):
+            raise ValueError("it does not match its own hash")
+        if data["format"] != FORMAT:
+            raise Refusal(f"plan.json is in format {data['format']}; upgrade Trialyard to open it")
+        return Plan.model_validate(data), claimed
+    except ValidationError as error:
+        raise Refusal(
+            f"plan.json is from a newer Trialyard; upgrade to open it ({error.errors()[0]['loc']})"
+        ) from error
+    except (ValueError, TypeError, KeyError) as error:
+        raise Refusal(f"plan.json was changed after planning: {error}. Restore it, or plan a new campaign.") from error

@@ -1,0 +1,42 @@
+"""What all stored records share: no unknown fields, no changes, one hash."""
+
+import json
+from difflib import get_close_matches
+from hashlib import sha256
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+def digest(value: Any) -> str:
+    """SHA-256 of JSON data, whatever the order of its keys."""
+    return sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def suggest(word: str, known: list[str]) -> str:
+    close = get_close_matches(word.lower(), known, n=1)
+    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(sorted(known))}"
+
+
+def explain(error: ValidationError, model: type[Record]) -> str:
+    """One line for each problem, naming the key as the user wrote it."""
+    schema = model.model_json_schema()
+    tables = [schema, *schema.get("$defs", {}).values()]
+    keys = sorted({key for table in tables for key in table.get("properties", {})})
+    lines = []
+    for problem in error.errors()[:10]:
+        where = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in problem["loc"]).lstrip(".")
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            key = str(problem["loc"][-1])
+            message = "belongs in another table" if key in keys else f"unknown key; {suggest(key, keys)}"
+        elif problem["type"] == "missing":
+            message = "is required"
+        elif isinstance(problem["input"], str | int | float):
+            message += f" (found {problem['input']!r:.60})"
+        lines.append(f"{where}: {message}" if where else message)
+    return "\n".join(lines)

@@ -1,0 +1,40 @@
+"""The fixed list of causes, with the outcome that each gives and what it is attributed to."""
+
+from typing import Literal, NamedTuple, get_args
+
+Outcome = Literal["success", "failure", "timeout", "infrastructure_failure", "interrupted", "skipped"]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+JUDGED = ("success", "failure", "timeout")
+
+
+class Cause(NamedTuple):
+    outcome: Outcome
+    attribution: Literal["vcs", "task", "limit", "infrastructure"] | None
+
+
+CAUSES = {
+    "verified": Cause("success", None),
+    "repository_corrupt": Cause("failure", "vcs"),
+    "history_lost": Cause("failure", "vcs"),
+    "work_lost": Cause("failure", "vcs"),
+    "wrong_history": Cause("failure", "vcs"),
+    "not_committed": Cause("failure", "vcs"),
+    "no_change": Cause("failure", "task"),
+    "wrong_tree": Cause("failure", "task"),
+    "wrong_working_copy": Cause("failure", "task"),
+    "sandbox_broken": Cause("failure", "task"),
+    "memory_limit": Cause("failure", "limit"),
+    "disk_limit": Cause("failure", "limit"),
+    "repository_too_large": Cause("failure", "limit"),
+    "agent_timeout": Cause("timeout", "limit"),
+    "engine_error": Cause("infrastructure_failure", "infrastructure"),
+    "setup_failed": Cause("infrastructure_failure", "infrastructure"),
+    "evaluator_error": Cause("infrastructure_failure", "infrastructure"),
+    "unsupported_format": Cause("infrastructure_failure", "infrastructure"),
+    "controller_error": Cause("infrastructure_failure", "infrastructure"),
+    "operator_stop": Cause("interrupted", "infrastructure"),
+    "controller_lost": Cause("interrupted", "infrastructure"),
+    "uncertain_start": Cause("interrupted", "infrastructure"),
+    "budget_truncated": Cause("interrupted", "infrastructure"),
+    "not_applicable": Cause("skipped", None),
+}

@@ -1,0 +1,135 @@
+"""What the journal holds. A measurement that was not taken is None, never zero."""
+
+import time
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, model_validator
+
+from orchestrator.journal.causes import CAUSES, Outcome
+from orchestrator.plan.records import Record
+from orchestrator.plan.schedule import Trial
+
+
+class Row(Trial):
+    retry_of: str | None = None
+    outcome: Outcome
+    cause: str
+    detail: str = ""
+    completed: bool | None = None
+    preserved: bool | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    oom_killed: bool | None = None
+    timeout_seconds: float | None = None
+    agent_seconds: NonNegativeFloat | None = None
+    trial_seconds: NonNegativeFloat | None = None
+    timing: Literal["exclusive", "contended"] | None = None
+    storage: Literal["tmpfs"] | None = None
+    tokens: NonNegativeInt | None = None
+    token_source: str | None = None
+    turns: NonNegativeInt | None = None
+    tool_calls: NonNegativeInt | None = None
+    output_bytes: NonNegativeInt | None = None
+    output_truncated: bool | None = None
+    state: str | None = None  # the final workspace, in the blob store
+    artifacts: dict[str, str] = {}  # SHA-256 of each file in the trial's folder
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.cause not in CAUSES or CAUSES[self.cause].outcome != self.outcome:
+            raise ValueError(f"cause {self.cause} does not give outcome {self.outcome}")
+        if self.outcome == "success" and not (self.completed and self.preserved):
+            raise ValueError("a success must be both completed and preserved")
+        return self
+
+    @classmethod
+    def of(cls, trial: Trial, cause: str, **fields: Any) -> Self:
+        outcome = CAUSES[cause].outcome if cause in CAUSES else None
+        return cls.model_validate({**dict(trial), "cause": cause, "outcome": outcome, **fields})
+
+
+class Stamped(Record):
+    at: float = Field(default_factory=lambda: round(time.time(), 3))
+
+
+class SittingStarted(Stamped):
+    """One `run`, `resume` or `retry` got the measurement lock."""
+
+    event: Literal["sitting_started"] = "sitting_started"
+    engine: dict[str, str]
+    queued_seconds: float
+
+
+class SittingEnded(Stamped):
+    event: Literal["sitting_ended"] = "sitting_ended"
+    reason: str
+
+
+class TrialStarted(Stamped):
+    event: Literal["trial_started"] = "trial_started"
+    trial_id: str
+
+
+class TrialFinished(Stamped):
+    event: Literal["trial_finished"] = "trial_finished"
+    trial_id: str
+    row: Row
+    rejected_row: JsonValue = None
+
+
+class RetryScheduled(Stamped):
+    event: Literal["retry_scheduled"] = "retry_scheduled"
+    trial_id: str
+    retry_of: str
+
+
+class JournalRecovered(Stamped):
+    event: Literal["journal_recovered"] = "journal_recovered"
+    archive: str
+    sha256: str
+    intact_bytes: int
+    uncertain: list[str]  # attempts that may have begun, and so are never run
+
+
+class EngineEvent(Stamped):
+    event: Literal["engine_event"] = "engine_event"
+    trial_id: str
+    role: str
+    action: str
+    engine_time_ns: int
+    exit_code: int | None = None
+
+
+class EngineGap(Stamped):
+    event: Literal["engine_gap"] = "engine_gap"
+    detail: str
+
+
+class EngineReconciled(Stamped):
+    """No `die` event came for a container, and inspection showed how it ended."""
+
+    event: Literal["engine_reconciled"] = "engine_reconciled"
+    trial_id: str
+    role: str
+    exit_code: int
+    oom_killed: bool
+
+
+class LeftoversRemoved(Stamped):
+    event: Literal["leftovers_removed"] = "leftovers_removed"
+    names: list[str]
+
+
+Event = Annotated[
+    SittingStarted
+    | SittingEnded
+    | TrialStarted
+    | TrialFinished
+    | RetryScheduled
+    | JournalRecovered
+    | EngineEvent
+    | EngineGap
+    | EngineReconciled
+    | LeftoversRemoved,
+    Field(discriminator="event"),
+]

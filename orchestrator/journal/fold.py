@@ -1,0 +1,127 @@
+"""The one fold from events to state. Events that contradict the plan or each other are refused."""
+
+from dataclasses import dataclass
+
+from orchestrator.errors import JournalError
+from orchestrator.journal import events
+from orchestrator.journal.causes import JUDGED
+from orchestrator.journal.events import Event, Row
+from orchestrator.plan.plan import Plan
+from orchestrator.plan.schedule import Trial
+
+
+@dataclass(slots=True)
+class Attempt:
+    trial: Trial
+    retry_of: str | None = None
+    started: bool = False
+    row: Row | None = None
+
+    @property
+    def pending(self) -> bool:
+        return not self.started and self.row is None
+
+    @property
+    def unresolved(self) -> bool:
+        return self.started and self.row is None
+
+    def closed_as(self, cause: str, detail: str) -> Row:
+        return Row.of(self.trial, cause, retry_of=self.retry_of, detail=detail)
+
+
+class State:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.attempts = {trial.trial_id: Attempt(trial) for trial in plan.schedule}
+        self.chains = {trial_id: [attempt] for trial_id, attempt in self.attempts.items()}
+        self.rows: list[Row] = []  # in the order that they finished
+        self.recoveries: list[events.JournalRecovered] = []
+        self.engine_gaps = 0
+        self.stop_reason: str | None = None
+        self.wall_seconds = 0.0  # spent in sittings, as far as their events show
+        self.reserved_seconds = 0.0  # charged for attempts that left no measurement; never reported as time
+        self._clock: float | None = None
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case events.EngineEvent() | events.EngineReconciled():
+                self._find(event.trial_id)
+            case events.TrialStarted():
+                self._start(event.trial_id)
+            case events.TrialFinished():
+                self._finish(self._find(event.trial_id), event.row)
+            case events.RetryScheduled():
+                self._retry(event.trial_id, event.retry_of)
+            case events.JournalRecovered():
+                self.recoveries.append(event)
+                self.reserve(event.uncertain)
+                self._clock = None
+            case events.EngineGap():
+                self.engine_gaps += 1
+            case events.SittingStarted():
+                self._clock, self.stop_reason = event.at, None
+            case events.SittingEnded():
+                self.stop_reason = event.reason
+        if self._clock is not None:
+            self.wall_seconds += max(0, event.at - self._clock)
+            self._clock = None if self.stop_reason else event.at
+
+    def reserve(self, trial_ids: list[str]) -> None:
+        for trial_id in trial_ids:
+            attempt = self._start(trial_id)
+            self._finish(attempt, attempt.closed_as("uncertain_start", "the journal may have lost its start"))
+
+    def chain(self, trial_id: str) -> list[Attempt]:
+        return self.chains[trial_id.partition(".")[0]]
+
+    def next_id(self, trial_id: str) -> str:
+        chain = self.chain(trial_id)
+        return f"{chain[0].trial.trial_id}.{len(chain) + 1}"
+
+    def counted(self) -> list[Attempt]:
+        """For each scheduled trial, the attempt that the plan says stands for it."""
+        policy = self.plan.manifest.counted_attempt
+        if policy == "first_judged":
+            return [
+                next((a for a in chain if a.row and a.row.outcome in JUDGED), chain[-1])
+                for chain in self.chains.values()
+            ]
+        return [chain[0 if policy == "first" else -1] for chain in self.chains.values()]
+
+    def _find(self, trial_id: str) -> Attempt:
+        if trial_id not in self.attempts:
+            raise contradiction(trial_id, "is not in the plan")
+        return self.attempts[trial_id]
+
+    def _start(self, trial_id: str) -> Attempt:
+        attempt = self._find(trial_id)
+        if not attempt.pending:
+            raise contradiction(trial_id, "starts twice")
+        attempt.started = True
+        return attempt
+
+    def _finish(self, attempt: Attempt, row: Row) -> None:
+        trial, timeout = attempt.trial, self.plan.manifest.trial_timeout_seconds
+        if attempt.row:
+            raise contradiction(trial.trial_id, "finishes twice")
+        if attempt.started == (row.outcome == "skipped"):
+            raise contradiction(trial.trial_id, "has an outcome that does not go with its start")
+        if row.retry_of != attempt.retry_of or not vars(trial).items() <= vars(row).items():
+            raise contradiction(trial.trial_id, "has a row that does not match the plan")
+        if row.timeout_seconds not in (None, timeout):
+            row = row.model_copy(update={"outcome": "interrupted", "cause": "budget_truncated"})
+        if row.outcome == "interrupted" and row.trial_seconds is None:
+            self.reserved_seconds += timeout
+        attempt.row = row
+        self.rows.append(row)
+
+    def _retry(self, trial_id: str, retry_of: str) -> None:
+        previous, chain = self._find(retry_of), self.chain(retry_of)
+        if previous is not chain[-1] or not previous.row or trial_id != self.next_id(retry_of):
+            raise contradiction(trial_id, "does not follow a finished attempt")
+        self.attempts[trial_id] = Attempt(previous.trial.model_copy(update={"trial_id": trial_id}), retry_of)
+        chain.append(self.attempts[trial_id])
+
+
+def contradiction(trial_id: str, problem: str) -> JournalError:
+    return JournalError(f"events.jsonl contradicts itself: trial {trial_id} {problem}; restore it from a copy")

@@ -1,0 +1,103 @@
+"""The journal's bytes: one JSON record a line, each chained to the one before.
+
+    {"v":1,"prev":HASH, ...the event's fields... ,"hash":HASH}
+
+`hash` is the SHA-256 of the line up to `,"hash"`, and the first `prev` is the plan's hash. The chain shows
+damage and edits. It is no seal against someone who rewrites all of it, and cannot show a cut between lines.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from orchestrator.errors import JournalError
+from orchestrator.journal import durable
+from orchestrator.journal.events import Event
+
+HEAD = b'{"v":1,"prev":"%s",'
+TAIL = b',"hash":"%s"}\n'
+TAIL_LENGTH = len(TAIL % bytes(64))
+
+
+@cache
+def adapter() -> TypeAdapter[Event]:
+    return TypeAdapter(Event)
+
+
+def encode(event: Event, previous: str) -> tuple[bytes, str]:
+    body = HEAD % previous.encode() + event.model_dump_json().encode()[1:-1]
+    digest = sha256(body).hexdigest()
+    return body + TAIL % digest.encode(), digest
+
+
+class Reader:
+    """Yields the intact prefix. Its attributes then say where that ended, and whether more followed."""
+
+    def __init__(self, lines: Iterable[bytes], plan_sha256: str) -> None:
+        self._lines = lines
+        self.head = plan_sha256
+        self.intact_bytes = 0
+        self.torn = False
+
+    def __iter__(self) -> Iterator[Event]:
+        for number, line in enumerate(self._lines, 1):
+            if not line.endswith(b"\n"):
+                self.torn = True
+                return
+            body, head = line[:-TAIL_LENGTH], HEAD % self.head.encode()
+            digest = sha256(body).hexdigest()
+            if not line.endswith(TAIL % digest.encode()):
+                raise damaged(number, "does not match its hash")
+            if not line.startswith(HEAD[:7]):
+                raise JournalError("events.jsonl is in a newer format; upgrade Trialyard to open it")
+            if not line.startswith(head) and number == 1:
+                raise JournalError("events.jsonl belongs to another plan; restore the plan.json it began with")
+            if not line.startswith(head):
+                raise damaged(number, "does not follow from the line before")
+            try:
+                yield adapter().validate_json(b"{%s}" % body[len(head) :])
+            except ValidationError as error:
+                raise damaged(number, f"is no event that this release knows ({error.errors()[0]['msg']})") from error
+            self.head = digest
+            self.intact_bytes += len(line)
+
+
+def damaged(number: int, problem: str) -> JournalError:
+    return JournalError(f"events.jsonl line {number} {problem}; restore the journal from a copy")
+
+
+class Writer:
+    """Appends whole lines. After one failed write it takes no more, so only the last line can be torn."""
+
+    def __init__(self, path: Path, head: str) -> None:
+        self._file = path.open("ab", buffering=0)
+        self._head = head
+        self._failure: JournalError | None = None
+        durable.sync(path.parent)
+
+    def append(self, event: Event) -> None:
+        if self._failure:
+            raise self._failure
+        line, self._head = encode(event, self._head)
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+        except OSError as error:
+            raise self._fail(error) from error
+
+    def sync(self) -> None:
+        try:
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            raise self._fail(error) from error
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _fail(self, error: OSError) -> JournalError:
+        self._failure = JournalError(f"cannot write the journal: {error.strerror}. Fix that, then resume.")
+        return self._failure

@@ -1,0 +1,30 @@
+"""What to do with a journal that has lost its end."""
+
+from collections.abc import Collection
+from hashlib import sha256
+from pathlib import Path
+
+from orchestrator.journal import durable, log
+from orchestrator.journal.events import JournalRecovered
+from orchestrator.journal.fold import State
+
+
+def uncertain_starts(state: State, torn: bool, folders: Collection[str]) -> list[str]:
+    """Attempts that may have begun although the journal shows no start.
+
+    A start is durable before its folder is made, so a folder without one proves that records are gone.
+    And when a torn record follows no unfinished start, it may have been the next one.
+    """
+    pending = [trial_id for trial_id, attempt in state.attempts.items() if attempt.pending]
+    suspect = torn and not any(attempt.unresolved for attempt in state.attempts.values())
+    return [trial_id for place, trial_id in enumerate(pending) if trial_id in folders or (suspect and place == 0)]
+
+
+def recover(path: Path, intact_bytes: int, head: str, uncertain: list[str]) -> None:
+    """Archive the exact bytes, then swap in the intact prefix and a record of what was done."""
+    original = path.read_bytes() if path.exists() else b""
+    digest = sha256(original).hexdigest()
+    archive = path.with_name(f"events.torn-{digest[:16]}.jsonl")
+    durable.replace(archive, original)
+    event = JournalRecovered(archive=archive.name, sha256=digest, intact_bytes=intact_bytes, uncertain=uncertain)
+    durable.replace(path, original[:intact_bytes] + log.encode(event, head)[0])

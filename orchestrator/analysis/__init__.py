@@ -1,0 +1,1 @@
+"""Pure: state in, summary out. Statistics and renderers."""

@@ -1,0 +1,181 @@
+"""The diagnostic report. Conditions are never pooled, and no started trial leaves a denominator."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from math import fsum
+from statistics import fmean, median
+
+from orchestrator.analysis.statistics import Interval, bootstrap, wilson
+from orchestrator.analysis.status import Status, tally
+from orchestrator.journal.causes import CAUSES
+from orchestrator.journal.events import Row
+from orchestrator.journal.fold import Attempt, State
+from orchestrator.plan.schedule import Trial
+
+RESOURCES = ("agent_seconds", "trial_seconds", "tokens", "turns", "tool_calls")
+CONVENTIONS = {"agent_seconds": "timing", "tokens": "token_source"}  # which field says how each was measured
+
+
+@dataclass(frozen=True)
+class Resource:
+    """Over all started attempts: failures and retries too."""
+
+    attempts: int
+    observed: int
+    observed_sum: float | None
+    total: float | None  # only if every attempt was observed
+    per_success: float | None  # what this campaign used for each success; not a forecast
+
+
+@dataclass(frozen=True)
+class Arm:
+    subject: str
+    agent: str
+    model: str | None
+    mock: bool
+    counts: dict[str, int]
+    verified_fraction: float | None  # successes over started trials
+    partial: bool  # some of those trials are unresolved, so there is no interval
+    wilson: Interval | None
+    completed: dict[str, int]
+    preserved: dict[str, int]
+    causes: dict[str, int]
+    attributions: dict[str, int]
+    median_agent_seconds_if_successful: dict[str, float]  # by timing label
+    resources: dict[str, Resource]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Candidate minus reference, over the blocks in which both were measured in the same way."""
+
+    metric: str
+    convention: str | None
+    pairs: int
+    mean: float
+    interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    reference: str
+    candidate: str
+    complete_pairs: int
+    incomplete_pairs: int
+    jointly_successful_pairs: int
+    differences: list[Difference]
+    unmeasured_pairs: dict[str, int]  # jointly successful, but with the metric missing or measured unalike
+
+
+@dataclass(frozen=True)
+class Condition:
+    factors: dict[str, str]
+    arms: dict[str, Arm]
+    comparisons: list[Comparison]
+
+
+@dataclass(frozen=True)
+class Report(Status):
+    compare: str
+    conditions: list[Condition]
+
+
+def report(state: State, status: Status) -> Report:
+    manifest = state.plan.manifest
+    names = (
+        "workflow",
+        "agent" if manifest.compare == "subject" else "subject",
+        "instruction_level",
+        "fault",
+    )
+    groups: dict[tuple[str, ...], dict[str, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
+    for attempt in state.counted():
+        trial: Trial = attempt.trial
+        groups[tuple(getattr(trial, name) for name in names)][getattr(trial, manifest.compare)].append(attempt)
+    reference, *candidates = manifest.arms
+    conditions = [
+        Condition(
+            factors=dict(zip(names, factors, strict=True)),
+            arms={name: describe(arms[name], state, status.live) for name in manifest.arms},
+            comparisons=[compare(reference, candidate, arms, manifest.seed) for candidate in candidates],
+        )
+        for factors, arms in sorted(groups.items())
+    ]
+    return Report(**vars(status), compare=manifest.compare, conditions=conditions)
+
+
+def describe(counted: list[Attempt], state: State, live: bool) -> Arm:
+    trial, counts = counted[0].trial, tally(counted, live)
+    started = [attempt.row for attempt in counted if attempt.started]
+    rows = [row for row in started if row]
+    every = [a.row for attempt in counted for a in state.chain(attempt.trial.trial_id) if a.started]
+    partial = counts["finished"] < counts["started"]
+    times = defaultdict(list)
+    for row in rows:
+        if row.outcome == "success" and row.agent_seconds is not None:
+            times[row.timing or "unknown"].append(row.agent_seconds)
+    return Arm(
+        subject=trial.subject,
+        agent=trial.agent,
+        model=trial.model,
+        mock=trial.mock,
+        counts=counts,
+        verified_fraction=counts["success"] / len(started) if started else None,
+        partial=partial,
+        wilson=wilson(counts["success"], len(started)) if started and not partial else None,
+        completed=three_way([row and row.completed for row in started]),
+        preserved=three_way([row and row.preserved for row in started]),
+        causes=dict(Counter(row.cause for row in rows if row.outcome != "success").most_common()),
+        attributions=dict(Counter(kind for row in rows if (kind := CAUSES[row.cause].attribution))),
+        median_agent_seconds_if_successful={label: median(values) for label, values in sorted(times.items())},
+        resources={name: resource(every, name, counts["success"]) for name in RESOURCES},
+    )
+
+
+def three_way(values: list[object]) -> dict[str, int]:
+    return {"yes": values.count(True), "no": values.count(False), "unknown": values.count(None)}
+
+
+def resource(rows: list[Row | None], name: str, successes: int) -> Resource:
+    values = [value for row in rows if row and (value := getattr(row, name)) is not None]
+    observed = fsum(values) if values else None
+    total = observed if len(values) == len(rows) else None
+    return Resource(
+        len(rows),
+        len(values),
+        observed,
+        total,
+        total / successes if total is not None and successes else None,
+    )
+
+
+def compare(reference: str, candidate: str, arms: dict[str, list[Attempt]], seed: int) -> Comparison:
+    ours, theirs = (
+        {a.trial.block: a.row for a in arms[name] if a.row and a.row.outcome not in ("interrupted", "skipped")}
+        for name in (reference, candidate)
+    )
+    pairs = [(row, theirs[block]) for block, row in ours.items() if block in theirs]
+    both = [(a, b) for a, b in pairs if a.outcome == b.outcome == "success"]
+    samples: dict[tuple[str, str | None], list[float]] = defaultdict(list)
+    unmeasured = dict.fromkeys(CONVENTIONS, 0)
+    for a, b in pairs:
+        samples["success", None].append((b.outcome == "success") - (a.outcome == "success"))
+    for metric, field in CONVENTIONS.items():
+        for a, b in both:
+            first, second, convention = getattr(a, metric), getattr(b, metric), getattr(a, field)
+            if None in (first, second, convention) or convention != getattr(b, field):
+                unmeasured[metric] += 1
+            else:
+                samples[metric, convention].append(second - first)
+    return Comparison(
+        reference=reference,
+        candidate=candidate,
+        complete_pairs=len(pairs),
+        incomplete_pairs=len(arms[reference]) - len(pairs),
+        jointly_successful_pairs=len(both),
+        differences=[
+            Difference(metric, convention, len(values), fmean(values), bootstrap(values, seed))
+            for (metric, convention), values in samples.items()
+        ],
+        unmeasured_pairs=unmeasured,
+    )

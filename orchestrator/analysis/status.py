@@ -1,0 +1,72 @@
+"""How far a campaign has got."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from orchestrator.journal.causes import OUTCOMES
+from orchestrator.journal.fold import Attempt, State
+
+
+@dataclass(frozen=True)
+class Recovery:
+    acknowledged: bool
+    uncertain: list[str]
+    archive: str | None = None
+    sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    plan_sha256: str
+    claim_eligible: bool
+    counts: dict[str, int]  # one attempt for each scheduled trial, chosen by `counted_attempt`
+    counted_attempt: str
+    all_attempts: dict[str, int]
+    exit_code: int
+    live: bool
+    stop_reason: str | None
+    recoveries: list[Recovery]
+    engine_gaps: int
+    mock_agents: list[str]
+
+
+def standing(attempt: Attempt, live: bool) -> str:
+    if attempt.row:
+        return attempt.row.outcome
+    return "unstarted" if attempt.pending else "running" if live else "interrupted"
+
+
+def tally(attempts: Iterable[Attempt], live: bool) -> dict[str, int]:
+    seen = Counter(standing(attempt, live) for attempt in attempts)
+    started = seen.total() - seen["unstarted"] - seen["skipped"]
+    return {
+        "scheduled": seen.total(),
+        "started": started,
+        "finished": started - seen["interrupted"] - seen["running"],
+        **{name: seen[name] for name in (*OUTCOMES, "running", "unstarted")},
+    }
+
+
+def summarise(state: State, plan_sha256: str, live: bool = False, unacknowledged: list[str] | None = None) -> Status:
+    counts, everything = tally(state.counted(), live), tally(state.attempts.values(), live)
+    recoveries = [Recovery(True, event.uncertain, event.archive, event.sha256) for event in state.recoveries]
+    if unacknowledged is not None:
+        recoveries.append(Recovery(False, unacknowledged))
+    if counts["interrupted"] or everything["running"] or everything["unstarted"]:
+        exit_code = 3
+    else:
+        exit_code = 0 if counts["success"] == counts["started"] > 0 else 1
+    return Status(
+        plan_sha256=plan_sha256,
+        claim_eligible=False,
+        counts=counts,
+        counted_attempt=state.plan.manifest.counted_attempt,
+        all_attempts=everything,
+        exit_code=exit_code,
+        live=live,
+        stop_reason=state.stop_reason,
+        recoveries=recoveries,
+        engine_gaps=state.engine_gaps,
+        mock_agents=sorted({trial.agent for trial in state.plan.schedule if trial.mock}),
+    )

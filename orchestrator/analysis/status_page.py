@@ -1,0 +1,48 @@
+"""Puts a status into words."""
+
+from collections.abc import Iterator
+
+from orchestrator.analysis.document import Block, Heading, Table
+from orchestrator.analysis.status import Status
+from orchestrator.journal.causes import OUTCOMES
+
+STOPS = {
+    "insufficient_budget_for_frozen_trial_timeout": "max_wall_seconds has no room for another whole trial timeout",
+    "repeated_infrastructure_failures": "several trials in a row failed for reasons that were not the agent's",
+    "engine_unavailable": "the Docker Engine stopped answering",
+    "controller_error": "the controller met an error",
+    "operator_stop": "it was told to",
+}
+
+
+def status_page(status: Status, title: str = "Status") -> Iterator[Block]:
+    counts, everything = status.counts, status.all_attempts
+    yield Heading(f"{title}: {counts['success']} of {counts['started']} started trials verified")
+    retried = everything["scheduled"] > counts["scheduled"]
+    names = ["scheduled", "started", "finished", *OUTCOMES, *["running"] * status.live, "unstarted"]
+    columns = [counts, *[everything] * retried]
+    yield Table(
+        ["", "trials", *["all attempts"] * retried],
+        [[name.replace("_", " "), *(str(column[name]) for column in columns)] for name in names],
+    )
+    if retried:
+        yield f"Some trials were retried. The plan's counted_attempt is {status.counted_attempt}."
+    if status.live:
+        yield "A controller is running this campaign now."
+    elif everything["unstarted"]:
+        why = STOPS.get(status.stop_reason or "")
+        yield "The schedule is incomplete. " + (
+            f"The last run stopped because {why} ({status.stop_reason})." if why else "`trialyard resume` goes on."
+        )
+    if counts["interrupted"]:
+        yield "Interrupted trials stay in the record. `trialyard retry` adds a linked attempt."
+    for recovery in status.recoveries:
+        reserved = f" Reserved as uncertain starts: {', '.join(recovery.uncertain)}." * bool(recovery.uncertain)
+        if recovery.acknowledged:
+            yield f"A torn journal was recovered, and is kept as {recovery.archive}.{reserved}"
+        else:
+            yield f"The journal is torn, and this is unacknowledged. Only its intact part is shown.{reserved}"
+    if status.engine_gaps:
+        yield f"The Engine's event stream broke {status.engine_gaps} times. Containers were inspected instead."
+    if status.mock_agents:
+        yield f"Mock agents ({', '.join(status.mock_agents)}) run the reference solution: they measure no model."

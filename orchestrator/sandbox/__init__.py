@@ -1,0 +1,1 @@
+"""Alone in talking to Docker: the policy, streams, events and images."""

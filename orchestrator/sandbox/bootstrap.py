@@ -1,0 +1,117 @@
+"""With no registry, fetches what the images start from with the host's own apt, pip and cargo.
+
+Results are cached, and nothing is installed on the host. The images get the host's own release of Debian
+or Ubuntu, which is what lets a binary compiled here run in them.
+"""
+
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+
+from orchestrator.errors import Refusal
+from orchestrator.plan.records import digest
+
+
+class Bootstrap:
+    def __init__(self, cache: Path) -> None:
+        self._cache = cache
+
+    def system(self, packages: str) -> Path:
+        """A root file system, as a tar."""
+
+        def make(scratch: Path) -> Path:
+            self._run("apt-get", *self._apt, "download", "mmdebstrap", cwd=scratch)
+            self._run("dpkg-deb", "--extract", *scratch.glob("*.deb"), scratch)
+            query = ["--format", "$(REPO_URI)", f"Release: {self._release}", "Identifier: Packages"]
+            if not (mirrors := self._run("apt-get", *self._apt, "indextargets", *query).split()):
+                raise Refusal(f"apt has no source for {self._release}; check that `apt-get update` works")
+            components = "main,universe" if platform.freedesktop_os_release()["ID"] == "ubuntu" else "main"
+            self._run(
+                "perl",
+                scratch / "usr/bin/mmdebstrap",
+                "--variant=apt",
+                f"--components={components}",
+                f"--include={packages}",
+                "--dpkgopt=path-exclude=/usr/share/man/*",
+                "--dpkgopt=path-exclude=/usr/share/locale/*",
+                # The host's apt sources may hold a password, and its resolver is none of a trial's business.
+                '--customize-hook=cd "$1/etc" && rm -f apt/sources.list resolv.conf hostname',
+                self._release,
+                scratch / "root.tar",
+                mirrors[0],
+            )
+            return scratch / "root.tar"
+
+        return self._cached(f"system-{self._release}-{digest(packages)[:12]}.tar", make)
+
+    def wheels(self, requirements: Path) -> Path:
+        """A folder of libraries, for the Python that `system` installs."""
+
+        def make(scratch: Path) -> Path:
+            version = re.findall(r"^Version: (3\.\d+)", self._run("apt-cache", *self._apt, "show", "python3"), re.M)
+            pip = [sys.executable, "-m", "pip"] if find_spec("pip") else ["pip3"]
+            options = ["--only-binary=:all:", "--no-compile", "--python-version", version[0]]
+            self._run(*pip, "install", *options, "--target", scratch / "site", "-r", requirements)
+            return scratch / "site"
+
+        return self._cached(f"wheels-{self._release}-{digest(requirements.read_text())[:12]}", make)
+
+    def oak(self, version: str) -> Path:
+        def make(scratch: Path) -> Path:
+            install = ["cargo", "install", "oakvcs-cli", "--version", version, "--root", str(scratch)]
+            try:
+                self._run(*install, "--locked")
+            except Refusal:  # the published lock file can name crates that are no longer on offer
+                self._run(*install)
+            return scratch / "bin/oak"
+
+        return self._cached(f"oak-{version}", make)
+
+    @cached_property
+    def _release(self) -> str:
+        if not shutil.which("apt-get"):
+            raise Refusal(
+                "with no container registry, images can be built only on Debian or Ubuntu. Give Docker a "
+                "registry, or set TRIALYARD_REGISTRY to a mirror."
+            )
+        return platform.freedesktop_os_release()["VERSION_CODENAME"]
+
+    @cached_property
+    def _apt(self) -> list[str]:
+        """Options for package lists of our own, which need no root."""
+        lists = self._cache / "apt"
+        (lists / "partial").mkdir(parents=True, exist_ok=True)
+        options = [f"-oDir::State::lists={lists}", f"-oDir::Cache={lists}/cache", "-oDebug::NoLocking=1"]
+        subprocess.run(["apt-get", *options, "update"], capture_output=True, check=False)  # one source is enough
+        return options
+
+    def _cached(self, name: str, make: Callable[[Path], Path]) -> Path:
+        if not (result := self._cache / name).exists():
+            self._cache.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
+                make(Path(scratch)).rename(result)
+        return result
+
+    def _run(self, *argv: str | Path, cwd: Path | None = None) -> str:
+        if not shutil.which(argv[0]):
+            remedy = "install Rust, name an Oak binary, or use Git alone" if argv[0] == "cargo" else "install it"
+            raise Refusal(f"building images with no registry needs {argv[0]}; {remedy}")
+        done = subprocess.run(
+            argv,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+        if done.returncode:
+            raise Refusal(f"`{' '.join(map(str, argv))}` failed:\n{done.stderr.strip()[-2000:]}")
+        return done.stdout

@@ -1,0 +1,124 @@
+"""Builds recipes on first use: from a registry if one answers, and else from the host's packages."""
+
+import re
+import tempfile
+from collections import deque
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.errors import EngineError, Refusal
+from orchestrator.sandbox import recipes
+from orchestrator.sandbox.bootstrap import Bootstrap
+from orchestrator.sandbox.engine import Engine, asking
+from orchestrator.sandbox.files import Files, pack
+from orchestrator.sandbox.recipes import Base, Recipe
+
+Step = Callable[[str], AbstractContextManager[object]]  # shows that something slow is going on
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    cache: Path
+    bootstrap: bool = False  # ask no registry
+    registry: str = ""  # a prefix for the Debian and Rust images, such as a mirror's address
+
+
+class Images:
+    def __init__(self, engine: Engine, options: BuildOptions, step: Step) -> None:
+        self._engine, self._options, self._step = engine, options, step
+        self._host = Bootstrap(options.cache)
+        self._unavailable: dict[str, str] = {}
+
+    def for_trials(self, recipe: Recipe) -> str:
+        """The id of an image that the policy can hold, built if need be."""
+        self.ensure(recipe)
+        image = self._engine.image(recipe.tag) or {}
+        if volumes := image["Config"].get("Volumes"):
+            raise Refusal(
+                f"an image declares VOLUME {', '.join(volumes)}, which would give the agent unbounded disk. "
+                "Use an image without it; `FROM scratch` and `COPY --from=IMAGE / /` makes one."
+            )
+        return str(image["Id"])
+
+    def named(self, name: str) -> str:
+        """The id of a user's image, pulled if the Engine lacks it."""
+        if not self._obtain(name):
+            raise Refusal(f"image {name} is not on the Engine ({self._unavailable[name]}); pull or build it")
+        return str((self._engine.image(name) or {})["Id"])
+
+    def builds_on(self, image: Base, parent: Base) -> bool:
+        layers = [(self._engine.image(self.ensure(each)) or {})["RootFS"]["Layers"] for each in (image, parent)]
+        return bool(layers[0][: len(layers[1])] == layers[1])
+
+    def ensure(self, recipe: Base) -> str:
+        if isinstance(recipe, str):
+            return recipe
+        if self._engine.image(recipe.tag):
+            return recipe.tag
+        for parent in recipe.args.values():
+            self.ensure(parent)
+        registry = self._options.registry
+        if recipe.bootstrap and not self._obtain(f"{registry}{recipe.upstream}"):
+            with self._step(f"Bootstrapping the {recipe.name} image from this host's packages ({recipe.takes})"):
+                made = recipe.bootstrap(self._host)
+                if isinstance(made, Path):
+                    self._import(recipe.tag, made)
+                else:
+                    self._build(recipe, recipes.IMAGES / "copy.Dockerfile", made, {})
+        else:
+            with self._step(f"Building the {recipe.name} image ({recipe.takes})"):
+                self._build(recipe, recipe.dockerfile, recipe.files, {**recipe.values, "REGISTRY": registry})
+        return recipe.tag
+
+    def remove_all(self) -> list[str]:
+        """Newest first, as later images rest on earlier ones."""
+        with asking("remove images"):
+            found = sorted(self._engine.api.images("trialyard/*"), key=lambda image: -image["Created"])
+            tags = [tag for image in found for tag in image["RepoTags"] if tag.startswith("trialyard/")]
+            for tag in tags:
+                self._engine.api.remove_image(tag)
+        return tags
+
+    def _obtain(self, name: str) -> bool:
+        if self._options.bootstrap and name.removeprefix(self._options.registry) in recipes.UPSTREAM:
+            return False
+        if name not in self._unavailable and not self._engine.image(name):
+            try:
+                if self._options.bootstrap:
+                    raise EngineError("bootstrapping asks no registry")
+                with self._step(f"Asking a registry for {name}"), asking("pull it"):
+                    for message in self._engine.api.pull(name, stream=True, decode=True):
+                        if "error" in message:
+                            raise EngineError(message["error"])
+            except EngineError as error:
+                self._unavailable[name] = str(error)
+        return name not in self._unavailable
+
+    def _import(self, tag: str, root: Path) -> None:
+        path = "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+        with asking(f"import {tag}"):
+            repository, version = tag.split(":")
+            reply = self._engine.api.import_image(str(root), repository, version, changes=[path])
+        if not self._engine.image(tag):
+            raise EngineError(f"the Docker Engine could not import {root}: {reply}")
+
+    def _build(self, recipe: Recipe, dockerfile: Path, files: Files, args: dict[str, str]) -> None:
+        output: deque[str] = deque(maxlen=30)
+        with tempfile.TemporaryFile() as context, asking(f"build {dockerfile}"):
+            pack({**files, "Dockerfile": dockerfile.read_bytes()}, context)
+            for message in self._engine.api.build(
+                fileobj=context,
+                custom_context=True,
+                tag=recipe.tag,
+                buildargs=args,
+                network_mode=None if recipe.network else "none",
+                use_config_proxy=recipe.network,
+                rm=True,
+                forcerm=True,
+                decode=True,
+            ):
+                output.append(re.sub(r"\x1b\[\d*m", "", message.get("stream", "")))
+                if "error" in message:
+                    raise Refusal(f"building {dockerfile} failed: {message['error']}\n{''.join(output)[-2000:]}")

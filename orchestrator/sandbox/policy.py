@@ -1,0 +1,92 @@
+"""The one container policy. Tasks and plans can change its limits and its OCI runtime, and nothing else."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from oracles.records import WORKSPACE
+from orchestrator.plan.manifest import Limits
+
+Role = Literal["agent", "evaluator"]
+OWNER, FOLDER, TRIAL, ROLE = (f"trialyard.{name}" for name in ("owner", "folder", "trial", "role"))
+UID = 1000
+HOME = "/home/agent"
+BIN = "/opt/trialyard/runtime/bin"
+PYTHON = [f"{BIN}/python3", "-ISB", "-X", "utf8"]
+MIB = 1 << 20
+SHM_MB = 64
+FILES_PER_MB = 512
+EVALUATOR_MEMORY_MB = 2048
+
+
+@dataclass(frozen=True)
+class Policy:
+    limits: Limits
+    runtime: str | None
+    lifetime: float  # seconds after which the supervisor exits by itself
+
+    def volume(self) -> dict[str, str]:
+        return {"type": "tmpfs", "device": "tmpfs", "o": quota(self.limits.workspace_mb)}
+
+    def container(self, role: Role, image: str, volume: str, labels: dict[str, str]) -> dict[str, Any]:
+        limits = self.limits
+        if role == "agent":
+            scratch = {"/tmp": limits.scratch_mb, HOME: limits.scratch_mb}
+            memory, pids = limits.memory_mb + limits.workspace_mb, limits.pids
+        else:
+            scratch = {"/tmp": limits.workspace_mb}  # for a copy of Oak's database
+            memory, pids = EVALUATOR_MEMORY_MB, 64
+        # Files in a tmpfs count as memory. With room for them, a full disk is ENOSPC and not an OOM kill.
+        memory = (memory + sum(scratch.values()) + SHM_MB) * MIB
+        return {
+            "Image": image,
+            "Entrypoint": [*PYTHON, "-c", "from images.supervisor import main; main()"],
+            "Cmd": [str(self.lifetime)],
+            "User": f"{UID}:{UID}",
+            "WorkingDir": "/",
+            "Hostname": "trial",
+            "Env": [f"HOME={HOME}", "LANG=C.UTF-8", "TZ=UTC"],
+            "Labels": {**labels, ROLE: role},
+            "Healthcheck": {"Test": ["NONE"]},
+            "NetworkDisabled": True,
+            "AttachStdin": True,
+            "OpenStdin": True,
+            "StdinOnce": True,  # so the supervisor sees the end of its input when the controller dies
+            "StopTimeout": 0,
+            "HostConfig": {
+                "NetworkMode": "none",
+                "Sysctls": {"net.ipv4.ip_unprivileged_port_start": "0"},  # for the loopback resolver
+                "IpcMode": "private",
+                "CapDrop": ["ALL"],
+                "SecurityOpt": ["no-new-privileges"],
+                "ReadonlyRootfs": True,
+                "Init": False,
+                "Runtime": self.runtime or "",
+                "Memory": memory,
+                "MemorySwap": memory,
+                "CpuPeriod": 100_000,
+                "CpuQuota": round(limits.cpus * 100_000),
+                "PidsLimit": pids,
+                "ShmSize": SHM_MB * MIB,
+                "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
+                "LogConfig": {"Type": "none"},  # or the Engine would write the whole stream to its disk
+                "Tmpfs": {path: f"exec,{quota(size)}" for path, size in scratch.items()},
+                "Mounts": [
+                    {
+                        "Type": "volume",
+                        "Source": volume,
+                        "Target": WORKSPACE,
+                        "ReadOnly": role != "agent",
+                        # Were the volume gone, the Engine would make it anew: with the same quota.
+                        "VolumeOptions": {
+                            "NoCopy": True,
+                            "Labels": labels,
+                            "DriverConfig": {"Name": "local", "Options": self.volume()},
+                        },
+                    }
+                ],
+            },
+        }
+
+
+def quota(megabytes: int) -> str:
+    return f"nosuid,nodev,size={megabytes}m,nr_inodes={megabytes * FILES_PER_MB},uid={UID},gid={UID},mode=755"

@@ -1,0 +1,1 @@
+"""Loading task folders, and building their fixtures."""

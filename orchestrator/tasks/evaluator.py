@@ -1,0 +1,83 @@
+"""The controller's side of a conversation with an evaluator (see oracles/__main__.py)."""
+
+import json
+import re
+from functools import cache
+
+from pydantic import TypeAdapter, ValidationError
+
+from oracles.records import MAX_MESSAGE, MAX_PART, Verdict
+from orchestrator.errors import ProcessFailed, Refusal
+from orchestrator.journal.blobs import StoredState
+from orchestrator.plan.manifest import Limits
+from orchestrator.sandbox.container import Container
+from orchestrator.sandbox.policy import MIB, PYTHON
+from orchestrator.tasks.states import Store
+
+
+@cache
+def verdicts() -> TypeAdapter[Verdict]:
+    return TypeAdapter(Verdict)
+
+
+class Evaluator:
+    def __init__(self, container: Container, subject: str, limits: Limits) -> None:
+        self._process = container.run("the evaluator", [*PYTHON, "-m", "oracles", subject])
+        self._room = limits.workspace_mb * MIB
+
+    async def ready(self) -> None:
+        """Once this returns, the evaluator has loaded its code and is idle."""
+        await self._receive(0, "ready")
+
+    async def archive(self, action: str, store: Store, known: list[str]) -> str:
+        """Store the workspace. Parts that are `known` to be in the store are not sent again."""
+        request = {"action": action, "known": known, "room": self._room}
+        await self._process.stdio.write(json.dumps(request).encode() + b"\n")
+        parts, have, room = (
+            [],
+            set(known),
+            4 * self._room,
+        )  # content, and headers for the most files there can be
+        while (message := await self._receive(MAX_PART, "part", "known", "omissions"))[0] != "omissions":
+            kind, body = message
+            room -= max(len(body), 1 << 12)
+            if room < 0 or (kind == "known" and body.decode("latin-1") not in have):
+                raise self._misbehaved("an impossible archive")
+            parts.append(await store.store(body) if kind == "part" else body.decode())
+        try:
+            state = StoredState(parts=parts, omitted=json.loads(message[1]))
+        except ValueError as error:
+            raise self._misbehaved("an impossible archive") from error
+        return await store.store(state.model_dump_json().encode())
+
+    async def judge(self, contract: bytes) -> tuple[Verdict, bytes]:
+        _, body = await self._ask(contract, MAX_PART, "verdict")
+        try:
+            return verdicts().validate_json(body), body
+        except ValidationError as error:
+            raise self._misbehaved("a malformed verdict") from error
+
+    async def survey(self, declaration: bytes) -> bytes:
+        kind, body = await self._ask(declaration, MAX_MESSAGE, "contract", "refusal")
+        if kind == "refusal":
+            raise Refusal(body.decode(errors="replace"))
+        return body
+
+    async def _ask(self, question: bytes, most: int, *kinds: str) -> tuple[str, bytes]:
+        await self._process.stdio.write(question)
+        self._process.stdio.finish()
+        return await self._receive(most, *kinds)
+
+    async def _receive(self, most: int, *kinds: str) -> tuple[str, bytes]:
+        stream = self._process.stdio
+        line = (await stream.read_line(32)).decode("latin-1")
+        if match := re.fullmatch(r"(\w+) ([0-9]+)\n", line):
+            if match[1] not in kinds or int(match[2]) > most:
+                raise self._misbehaved(repr(line))
+            if len(body := await stream.read_up_to(int(match[2]))) == int(match[2]):
+                return match[1], body
+        await self._process.result()
+        raise self._misbehaved("a reply that was cut short")
+
+    def _misbehaved(self, what: str) -> ProcessFailed:
+        return ProcessFailed("the evaluator", 1, f"it sent {what}".encode())

@@ -1,0 +1,111 @@
+"""Builds a fixture once, in a container, with the real VCS. None of a task's code runs on the host."""
+
+import asyncio
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import BaseModel, Field, StringConstraints, ValidationError
+
+from oracles.records import CHECKOUT, MAX_MESSAGE
+from orchestrator.errors import ProcessFailed, Refusal, StreamLost
+from orchestrator.plan.plan import Fixture
+from orchestrator.sandbox.container import Container
+from orchestrator.sandbox.files import pack
+from orchestrator.sandbox.policy import BIN, PYTHON, Policy, Role
+from orchestrator.sandbox.site import Site
+from orchestrator.tasks.evaluator import Evaluator
+from orchestrator.tasks.load import Task, fill
+from orchestrator.tasks.states import Store
+from orchestrator.tasks.subjects import instructions, load_subject
+
+MAX_PROMPT = 120_000  # Linux allows 128 KiB in one environment variable
+
+
+class Declaration(BaseModel):
+    """The part of the builder's output that the host uses. The rest is for the evaluator."""
+
+    facts: dict[
+        Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$", max_length=64)],
+        Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=500)],
+    ] = Field(max_length=64)
+
+
+@dataclass(frozen=True)
+class Order:
+    task: Task
+    variant: int
+    subject: str
+    levels: Sequence[str]
+    images: dict[Role, str]
+    policy: Policy
+
+
+async def build_fixture(order: Order, site: Site, store: Store) -> Fixture:
+    where = f"cannot build {order.task.folder / 'fixture.py'} (variant {order.variant}, {order.subject})"
+    try:
+        async with asyncio.timeout(order.policy.lifetime):
+            return await build(order, site, store)
+    except TimeoutError:
+        raise Refusal(f"{where}: it ran past setup_seconds plus evaluation_seconds; raise those limits") from None
+    except ValidationError:
+        raise Refusal(f"{where}: repo.facts takes up to 64 lower-case names, of 500 characters each") from None
+    except (ProcessFailed, StreamLost, Refusal) as error:
+        raise Refusal(f"{where}: {error}") from error
+
+
+async def build(order: Order, site: Site, store: Store) -> Fixture:
+    task = order.task
+    async with site.workspace("fixture", order.policy, order.images) as workspace:
+        await workspace.ready()
+        builder = workspace.containers["agent"]
+        evaluator = Evaluator(workspace.containers["evaluator"], order.subject, order.policy.limits)
+        declaration = await run_builder(order, builder)
+        facts = Declaration.model_validate_json(declaration).facts
+        vcs_sha256, version, reference = await describe_vcs(order, builder)
+        await builder.stop()
+        workspace.release(builder)
+        await evaluator.ready()
+        state = await evaluator.archive("survey", store, [])
+        contract = await evaluator.survey(declaration)
+
+    prompts = {}
+    for level in order.levels:
+        prompt = f"{fill(task.prompt, facts, 'prompt.md')}\n\n{instructions(order.subject, level, reference)}\n"
+        if len(prompt.encode()) > MAX_PROMPT:
+            raise Refusal(f"with its instructions, the prompt is over {MAX_PROMPT} bytes; shorten prompt.md")
+        prompts[level] = await store.store(prompt.encode())
+    return Fixture(
+        state=state,
+        contract=await store.store(contract),
+        solution=await store.store(task.solution.encode()),
+        prompts=prompts,
+        facts=facts,
+        vcs_version=version,
+        vcs_sha256=vcs_sha256,
+    )
+
+
+async def run_builder(order: Order, container: Container) -> bytes:
+    subject, files = load_subject(order.subject), io.BytesIO()
+    pack({f"task/{name}": source for name, source in order.task.files.items()}, files)
+    unpack = container.run("copying the task's files", [f"{BIN}/tar", "-xif", "-", "-C", "/tmp"])
+    await unpack.stdio.write(files.getvalue())
+    await unpack.result()
+    seed = f"{order.task.name}/{order.variant}"
+    argv = [*PYTHON, "-m", "images.builder", "/tmp/task", CHECKOUT, seed, subject.verbs]
+    return await container.run("it", argv, subject.env).result(MAX_MESSAGE)
+
+
+async def describe_vcs(order: Order, container: Container) -> list[str]:
+    """The hash of its executable, its version and, if a prompt needs it, its built-in help."""
+    subject = load_subject(order.subject)
+    script = f"""{subject.verbs}
+        cd {CHECKOUT}
+        read -r hash _ </opt/trialyard/{order.subject}/sha256
+        echo "$hash"
+        vcs_version
+        {"vcs_reference 2>&1" if "full" in order.levels else ""}"""
+    output = await container.run(order.subject, [f"{BIN}/sh", "-ec", script], subject.env).result()
+    return output.decode(errors="replace").split("\n", 2)

@@ -1,0 +1,71 @@
+"""A task is one folder: prompt.md, fixture.py, solution.sh and, if it needs one, task.toml."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import catalog
+from orchestrator.errors import Refusal
+from orchestrator.plan.manifest import Environment, Limits
+from orchestrator.plan.records import digest, suggest
+from orchestrator.sandbox.files import Files, fingerprint, listing
+from orchestrator.tasks.documents import read_record, read_text
+
+CATALOG = Path(catalog.__file__).parent
+MAX_TEXT = 64 << 10
+
+
+class TaskSettings(Environment):
+    limits: Limits = Limits()
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    folder: Path
+    settings: TaskSettings
+    prompt: str
+    solution: str
+    files: Files  # what fixture.py can read
+    digest: str
+
+    def limits(self, campaign: Limits) -> Limits:
+        return campaign.model_copy(update=self.settings.limits.model_dump(exclude_unset=True))
+
+
+def find_task(reference: str, beside: Path) -> Path:
+    """A bare name means the catalog's workflow if there is one; `./name` always means a folder."""
+    names = [path.name for path in (CATALOG / "workflows").iterdir() if (path / "fixture.py").exists()]
+    if reference.strip().lower() in names:
+        return CATALOG / "workflows" / reference.strip().lower()
+    if not (folder := (beside / Path(reference).expanduser()).resolve()).is_dir():
+        raise Refusal(
+            f"workflow {reference} is not in the catalog, nor a folder at {folder}; {suggest(reference, names)}"
+        )
+    return folder
+
+
+def load_task(folder: Path) -> Task:
+    toml = folder / "task.toml"
+    settings = read_record(toml, TaskSettings) if toml.exists() else TaskSettings()
+    prompt, solution = (read_text(folder / name, MAX_TEXT).strip() for name in ("prompt.md", "solution.sh"))
+    if not prompt:
+        raise Refusal(f"{folder / 'prompt.md'} is empty; say what the agent must do")
+    files = {
+        name: source
+        for name, source in listing(folder).items()
+        if name not in ("task.toml", "prompt.md", "solution.sh")
+    }
+    files["fixture.py"] = read_text(folder / "fixture.py").encode()
+    identity = digest([settings.model_dump(exclude_unset=True), prompt, solution, fingerprint(files)])
+    return Task(folder.name, folder, settings, prompt, solution, files, identity)
+
+
+def fill(template: str, facts: Mapping[str, str], where: str) -> str:
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in facts:
+            raise Refusal(f"{where} uses {match[0]}, which fixture.py does not set in repo.facts")
+        return facts[match[1]]
+
+    return re.sub(r"\{\{([a-z][a-z0-9_]*)\}\}", value, template)

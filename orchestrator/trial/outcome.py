@@ -1,0 +1,67 @@
+"""From what was observed of a trial to its cause. Pure."""
+
+import signal
+from dataclasses import dataclass, field
+from typing import Any
+
+from oracles.records import Verdict
+
+
+@dataclass
+class Observed:
+    status: int | None = None  # the agent's exit code, or minus its signal
+    timed_out: bool = False
+    sandbox_died: str | None = None  # with no sign that anything outside the container was to blame
+    oom_killed: bool | None = None
+    verdict: Verdict | None = None
+    fault: tuple[str, str] | None = None  # a cause and its detail, from before the agent's end
+    evaluation_fault: tuple[str, str] | None = None
+    measured: dict[str, Any] = field(default_factory=dict)
+
+
+def decide(seen: Observed) -> tuple[str, str]:
+    """The agent's exit code decides nothing. What it did to itself outranks what went wrong afterwards."""
+    if seen.fault:
+        return seen.fault
+    if seen.oom_killed and (seen.sandbox_died or seen.status == -signal.SIGKILL):
+        return "memory_limit", "the kernel killed the agent at its memory limit"
+    if seen.sandbox_died:
+        return "sandbox_broken", seen.sandbox_died
+    if seen.timed_out:
+        return "agent_timeout", "the agent was still running at its time limit"
+    if seen.verdict is None:
+        return seen.evaluation_fault or ("evaluator_error", "there is no verdict")
+    failed = next((check for check in seen.verdict.checks if check.cause), None)
+    if failed is None:
+        return "verified", ""
+    if seen.oom_killed:
+        return (
+            "memory_limit",
+            f"one of the agent's processes was killed at the memory limit, and {failed.detail}",
+        )
+    if seen.verdict.disk_full:
+        return "disk_limit", f"the workspace is full, and {failed.detail}"
+    return str(failed.cause), failed.detail
+
+
+def held(verdict: Verdict | None, aspect: str) -> bool | None:
+    """None if it was not checked, or could not be."""
+    causes = {check.cause for check in verdict.checks if check.aspect == aspect} if verdict else set()
+    if causes - {None, "unsupported_format"}:
+        return False
+    return True if causes == {None} else None
+
+
+def summarise(seen: Observed) -> dict[str, Any]:
+    cause, detail = decide(seen)
+    status = seen.status
+    return {
+        "cause": cause,
+        "detail": detail[:4000],
+        "completed": held(seen.verdict, "completion"),
+        "preserved": held(seen.verdict, "preservation"),
+        "exit_code": status if status is not None and status >= 0 else None,
+        "signal": -status if status is not None and status < 0 else None,
+        "oom_killed": seen.oom_killed,
+        **seen.measured,
+    }

@@ -1,0 +1,146 @@
+"""One trial: set up, run the agent, stop it, and only then read what it left."""
+
+import asyncio
+import time
+from functools import partial
+from typing import Any
+
+from oracles.records import CHECKOUT
+from orchestrator.agents import Briefing, Launch, find_kind
+from orchestrator.errors import EngineError, ProcessFailed, StreamLost
+from orchestrator.sandbox.policy import MIB, Role
+from orchestrator.sandbox.site import Site, Workspace
+from orchestrator.tasks.evaluator import Evaluator
+from orchestrator.tasks.states import load_state, restore
+from orchestrator.trial.outcome import Observed, summarise
+from orchestrator.trial.output import Capture
+from orchestrator.trial.spec import STOP_SECONDS, Controller, TrialSpec
+
+DRAIN_SECONDS = 5
+
+
+async def run_trial(spec: TrialSpec, controller: Controller, site: Site) -> dict[str, Any]:
+    """The fields of the trial's row. The controller validates them."""
+    began = time.monotonic()
+    images: dict[Role, str] = {"evaluator": spec.evaluator_image, "agent": spec.image}
+    async with site.workspace(spec.trial.trial_id, spec.policy, images) as workspace:
+        seen = await Life(spec, controller, site, workspace).live()
+    seconds = round(time.monotonic() - began, 4)
+    return {
+        **summarise(seen),
+        "trial_seconds": seconds,
+        "timeout_seconds": spec.timeout_seconds,
+        "storage": "tmpfs",
+    }
+
+
+class Life:
+    def __init__(self, spec: TrialSpec, controller: Controller, site: Site, workspace: Workspace) -> None:
+        self.spec, self.controller, self.site, self.workspace = spec, controller, site, workspace
+        self.agent, self.reader = workspace.containers["agent"], workspace.containers["evaluator"]
+        self.keep = partial(controller.append, spec.trial.trial_id)
+        self.seen = Observed()
+
+    async def live(self) -> Observed:
+        seen, limits = self.seen, self.spec.limits
+        try:
+            async with asyncio.timeout(limits.setup_seconds):
+                launch = await self.set_up()
+                span = await self.site.quiet()
+        except (EngineError, ProcessFailed, StreamLost, TimeoutError) as error:
+            cause = "engine_error" if isinstance(error, EngineError) else "setup_failed"
+            seen.fault = cause, str(error) or f"set-up took more than {limits.setup_seconds:g} s"
+            return seen
+        try:
+            await self.run_agent(launch)
+        except (EngineError, TimeoutError) as error:
+            seen.fault = (
+                "engine_error",
+                str(error) or "the Engine did not confirm in time that the agent stopped",
+            )
+            return seen
+        seen.measured["timing"] = "contended" if self.site.contended(span) else "exclusive"
+        self.workspace.release(self.agent)
+        try:
+            async with asyncio.timeout(limits.evaluation_seconds):
+                await self.evaluate()
+        except (ProcessFailed, StreamLost, TimeoutError) as error:
+            seen.evaluation_fault = await self.explain_evaluator(error)
+        return seen
+
+    async def set_up(self) -> Launch:
+        spec, fetch = self.spec, self.controller.fetch
+        kind = find_kind(spec.agent.kind)
+        prompt = await fetch(spec.fixture.prompts[spec.trial.instruction_level])
+        solution = (await fetch(spec.fixture.solution)).decode() if kind.SCRIPTED else None
+        launch = kind.launch(spec.agent, Briefing(prompt.decode(), spec.subject.verbs, spec.fixture.facts, solution))
+        await self.keep("prompt.txt", prompt)
+        self.initial = await load_state(self.controller, spec.fixture.state)
+
+        await self.workspace.ready()
+        self.evaluator = Evaluator(self.reader, spec.trial.subject, spec.limits)
+        # A copy leaves a VCS's cache of file times stale. Refreshing it is not the agent's work.
+        status = f"{spec.subject.verbs}\ncd {CHECKOUT}\nvcs_status >/dev/null"
+        await restore(self.agent, self.controller, self.initial, status, spec.subject.env)
+        await self.evaluator.ready()
+        return Launch(
+            launch.argv, {**spec.subject.env, **spec.agent.env, **launch.env, "TRIAL_PROMPT": prompt.decode()}
+        )
+
+    async def run_agent(self, launch: Launch) -> None:
+        seen, limit = self.seen, round(self.spec.limits.output_mb * MIB)
+        captures = [Capture(limit, partial(self.keep, name)) for name in ("stdout", "stderr")]
+        began = time.monotonic()
+        streams = self.agent.spawn(launch.argv, CHECKOUT, launch.env)
+        streams[0].finish()
+        copying = asyncio.gather(*(capture.run(stream) for capture, stream in zip(captures, streams, strict=True)))
+        try:
+            try:
+                seen.status = await asyncio.wait_for(streams[0].status(), self.spec.timeout_seconds)
+            except TimeoutError:
+                seen.timed_out = True
+            except StreamLost as error:
+                seen.sandbox_died = str(error)
+            seen.measured["agent_seconds"] = round(time.monotonic() - began, 4)
+            async with asyncio.timeout(STOP_SECONDS):
+                if seen.status is not None:
+                    await asyncio.wait([copying], timeout=DRAIN_SECONDS)
+                await self.stop_agent()
+        finally:
+            self.agent.disconnect()
+            await copying
+            seen.measured["output_bytes"] = sum(capture.total for capture in captures)
+            seen.measured["output_truncated"] = any(capture.truncated for capture in captures)
+
+    async def stop_agent(self) -> None:
+        seen, ending = self.seen, await self.agent.stop()
+        seen.oom_killed = ending.oom_killed
+        if seen.status is not None:
+            return
+        if evidence := await self.workspace.interference(self.agent):
+            seen.fault = "engine_error", evidence
+        elif seen.sandbox_died and not self.agent.link.violated and (ending.voluntary or self.workspace.events_lost):
+            seen.fault = "engine_error", seen.sandbox_died
+
+    async def evaluate(self) -> None:
+        self.seen.measured["state"] = await self.evaluator.archive("judge", self.controller, self.initial.parts)
+        self.seen.verdict, text = await self.evaluator.judge(await self.controller.fetch(self.spec.fixture.contract))
+        await self.keep("verdict.json", text)
+
+    async def explain_evaluator(self, error: Exception) -> tuple[str, str]:
+        """The evaluator read this task's fixture within its limits, so what exceeds them is the agent's."""
+        try:
+            async with asyncio.timeout(STOP_SECONDS):
+                ending = await self.reader.stop()
+                evidence = await self.workspace.interference(self.reader)
+        except (EngineError, TimeoutError) as failure:
+            return "engine_error", str(failure) or "the Engine did not confirm in time that the evaluator stopped"
+        if evidence:
+            return "engine_error", evidence
+        if ending.oom_killed or isinstance(error, TimeoutError):
+            limit = "memory" if ending.oom_killed else "time"
+            return (
+                "repository_too_large",
+                f"the workspace could not be read within the evaluator's {limit} limit",
+            )
+        return "evaluator_error", str(error)

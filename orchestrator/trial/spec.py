@@ -1,0 +1,48 @@
+"""All that a trial is given: a serialisable specification, and a narrow way back to the controller."""
+
+from typing import Protocol, Self
+
+from orchestrator.plan.manifest import Agent, Limits
+from orchestrator.plan.plan import Fixture, FrozenSubject, Plan
+from orchestrator.plan.records import Record
+from orchestrator.plan.schedule import Trial
+from orchestrator.sandbox.policy import Policy
+from orchestrator.tasks.states import Store
+
+STOP_SECONDS = 30
+
+
+class Controller(Store, Protocol):
+    async def append(self, trial_id: str, artifact: str, data: bytes) -> None: ...
+
+
+class TrialSpec(Record):
+    trial: Trial
+    agent: Agent
+    subject: FrozenSubject
+    fixture: Fixture
+    image: str
+    evaluator_image: str
+    limits: Limits
+    runtime: str | None
+    timeout_seconds: float
+
+    @classmethod
+    def of(cls, plan: Plan, trial: Trial) -> Self:
+        return cls(
+            trial=trial,
+            agent=plan.manifest.named_agents[trial.agent],
+            subject=plan.subjects[trial.subject],
+            fixture=plan.fixture(trial),
+            image=plan.image(trial),
+            evaluator_image=plan.evaluator_image,
+            limits=plan.limits[trial.workflow],
+            runtime=plan.manifest.runtime,
+            timeout_seconds=plan.manifest.trial_timeout_seconds,
+        )
+
+    @property
+    def policy(self) -> Policy:
+        """Its lifetime is the sum of the phases' deadlines: the trial's hard end-to-end limit."""
+        phases = self.limits.setup_seconds + self.timeout_seconds + self.limits.evaluation_seconds
+        return Policy(self.limits, self.runtime, phases + 2 * STOP_SECONDS)

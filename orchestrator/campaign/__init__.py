@@ -1,0 +1,1 @@
+"""Freezing a plan, admission, and the run loop."""

@@ -1,0 +1,134 @@
+"""Turns a manifest into a frozen plan: images built and pinned, fixtures built and hashed."""
+
+import asyncio
+import platform
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from itertools import product
+from pathlib import Path
+
+from orchestrator import __version__
+from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS
+from orchestrator.campaign.host import Host
+from orchestrator.campaign.ledger import BlobStore
+from orchestrator.campaign.locks import campaign_lock, measurement_lock
+from orchestrator.campaign.sources import Sources, differences
+from orchestrator.campaign.trial_images import TrialImages
+from orchestrator.errors import Refusal
+from orchestrator.journal import durable
+from orchestrator.journal.blobs import Blobs
+from orchestrator.plan.plan import Fixture, Plan, Provenance, decode_plan, encode_plan, key
+from orchestrator.plan.records import digest
+from orchestrator.plan.schedule import build_schedule
+from orchestrator.sandbox.policy import Policy, Role
+from orchestrator.sandbox.site import Site
+from orchestrator.tasks.fixtures import Order, build_fixture
+from orchestrator.tasks.subjects import load_subject
+
+BUILDERS = 4
+
+
+def freeze(sources: Sources, folder: Path, host: Host) -> None:
+    """Planning the same thing again changes nothing."""
+    if (folder / PLAN).exists():
+        if changed := differences(decode_plan((folder / PLAN).read_bytes())[0], sources.digests):
+            raise Refusal(f"{folder} holds a plan that differs in: {changed}. Plan in another folder.")
+        return
+    host.engine.require_policy(sources.manifest.runtime)
+    with staging(folder) as stage:
+        with measurement_lock(host.engine.lock_path, False, host.step):
+            plan = make_plan(sources, folder, host, Blobs(stage))
+        stage.rename(folder / BLOBS)
+        durable.replace(folder / PLAN, encode_plan(plan))
+        durable.sync(folder.resolve().parent)
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """A place for the blobs until the plan is whole. If planning fails, nothing of it remains."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    with campaign_lock(folder):
+        for name in (PLAN, EVENTS, ROWS, TRIALS, BLOBS):
+            if (folder / name).exists():
+                raise Refusal(f"{folder} already holds {name}; plan in an empty folder")
+        stage = folder / ".planning"
+        stage.mkdir(exist_ok=True)
+        try:
+            yield stage
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
+            with suppress(OSError):
+                for path in made:
+                    path.rmdir()
+
+
+def build_images(sources: Sources, host: Host) -> list[str]:
+    images = TrialImages(sources, host.images)
+    with measurement_lock(host.engine.lock_path, False, host.step):
+        return [images.evaluator(), *dict.fromkeys(trial_images(sources, images).values())]
+
+
+def trial_images(sources: Sources, images: TrialImages) -> dict[str, str]:
+    manifest = sources.manifest
+    return {
+        key(task.name, subject, name): images.trial(task, subject, agent)
+        for task, subject, (name, agent) in product(
+            sources.tasks.values(), manifest.subjects, manifest.named_agents.items()
+        )
+    }
+
+
+def make_plan(sources: Sources, folder: Path, host: Host, blobs: Blobs) -> Plan:
+    manifest, images = sources.manifest, TrialImages(sources, host.images)
+    evaluator, for_trials = images.evaluator(), trial_images(sources, images)
+    limits = {name: task.limits(manifest.limits) for name, task in sources.tasks.items()}
+    orders = {}
+    for (name, task), subject in product(sources.tasks.items(), manifest.subjects):
+        pair: dict[Role, str] = {"evaluator": evaluator, "agent": images.fixture(task, subject)}
+        policy = Policy(limits[name], manifest.runtime, limits[name].setup_seconds + limits[name].evaluation_seconds)
+        for variant in manifest.variants:
+            orders[key(name, subject, variant)] = Order(
+                task, variant, subject, manifest.instruction_levels, pair, policy
+            )
+    with host.step(f"Building {len(orders)} fixture{'s' * (len(orders) > 1)}"):
+        fixtures = asyncio.run(build_fixtures(orders, folder.resolve(), host, BlobStore(blobs)))
+    return Plan(
+        manifest=manifest,
+        sources=sources.digests,
+        provenance=Provenance(
+            created_at=datetime.now(UTC).isoformat(),
+            trialyard=__version__,
+            python=platform.python_version(),
+            platform=f"{platform.system()} {platform.machine()}",
+            engine=host.engine.facts,
+            manifest_path=str(sources.path),
+            measurement_lock=str(host.engine.lock_path),
+        ),
+        subjects={name: load_subject(name) for name in manifest.subjects},
+        limits=limits,
+        evaluator_image=evaluator,
+        images=for_trials,
+        fixtures=fixtures,
+        schedule=build_schedule(manifest, {name: task.digest for name, task in sources.tasks.items()}, sources.agents),
+    )
+
+
+async def build_fixtures(orders: dict[str, Order], folder: Path, host: Host, store: BlobStore) -> dict[str, Fixture]:
+    turns, owner = asyncio.Semaphore(BUILDERS), digest([platform.node(), str(folder)])[:16]
+
+    async def build(order: Order) -> Fixture:
+        async with turns:
+            return await build_fixture(order, site, store)
+
+    try:
+        async with (
+            Site(host.engine, owner, str(folder), lambda _: None) as site,
+            asyncio.TaskGroup() as group,
+        ):
+            built = {name: group.create_task(build(order)) for name, order in orders.items()}
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return {name: task.result() for name, task in built.items()}

@@ -1,0 +1,105 @@
+"""The only writer of a campaign: its journal, rows, artifacts and blobs."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import JsonValue, ValidationError
+
+from orchestrator.campaign.folder import EVENTS, ROWS, TRIALS, Campaign
+from orchestrator.errors import JournalError
+from orchestrator.journal import durable
+from orchestrator.journal.blobs import Blobs
+from orchestrator.journal.events import Event, Row, TrialFinished, TrialStarted
+from orchestrator.journal.fold import Attempt
+from orchestrator.journal.log import Writer
+
+Observer = Callable[[Event], None]
+
+
+class BlobStore:
+    """Keeps the disk off the event loop, which is timing other trials."""
+
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+
+    async def fetch(self, digest: str) -> bytes:
+        return await asyncio.to_thread(self._blobs.get, digest)
+
+    async def store(self, data: bytes) -> str:
+        return await asyncio.to_thread(self._blobs.put, data)
+
+
+class Ledger(BlobStore):
+    def __init__(self, campaign: Campaign, observe: Observer) -> None:
+        super().__init__(campaign.blobs)
+        self._campaign, self._observe = campaign, observe
+        (campaign.folder / TRIALS).mkdir(exist_ok=True)
+        self._writer = Writer(campaign.folder / EVENTS, campaign.journal.head)
+        self._rows = (campaign.folder / ROWS).open("w", encoding="utf-8", buffering=1)
+        self._rows.writelines(f"{row.model_dump_json()}\n" for row in campaign.state.rows)
+
+    def close(self) -> None:
+        self._writer.sync()
+        self._writer.close()
+        self._rows.close()
+
+    def record(self, event: Event) -> None:
+        """The fold comes first: what it refuses is never written."""
+        self._campaign.state.apply(event)
+        self._writer.append(event)
+        if isinstance(event, TrialFinished):
+            self._rows.write(f"{event.row.model_dump_json()}\n")
+        self._observe(event)
+
+    def note(self, event: Event) -> None:
+        """For callbacks, which cannot fail. If the journal is unwritable, the next `record` says so."""
+        try:
+            self.record(event)
+        except JournalError:
+            return
+
+    async def start(self, attempt: Attempt) -> None:
+        """The start is durable before the trial's folder exists, and before anything runs."""
+        self.record(TrialStarted(trial_id=attempt.trial.trial_id))
+        await asyncio.to_thread(self._writer.sync)
+        self._campaign.artifact(attempt.trial.trial_id, "").mkdir()
+
+    async def append(self, trial_id: str, artifact: str, data: bytes) -> None:
+        with self._campaign.artifact(trial_id, artifact).open("ab") as file:
+            file.write(data)
+
+    async def finish(self, attempt: Attempt, fields: dict[str, Any]) -> None:
+        trial_id, rejected = attempt.trial.trial_id, None
+        known = {"retry_of": attempt.retry_of, "artifacts": await asyncio.to_thread(self._seal, trial_id)}
+        try:
+            row = Row.of(attempt.trial, **{**fields, **known})
+            row.model_dump_json()
+        except (ValueError, TypeError) as error:
+            problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+            row = Row.of(attempt.trial, "controller_error", detail=f"the row was rejected: {problem}", **known)
+            rejected = preserve(fields)
+        self.record(TrialFinished(trial_id=trial_id, row=row, rejected_row=rejected))
+        await asyncio.to_thread(self._writer.sync)
+
+    def _seal(self, trial_id: str) -> dict[str, str]:
+        """Make the artifacts durable, and hash them."""
+        folder, hashes = self._campaign.artifact(trial_id, ""), {}
+        for path in sorted(folder.glob("*")):
+            with path.open("rb") as file:
+                hashes[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
+            durable.sync(path)
+        if hashes:
+            durable.sync(folder)
+            durable.sync(folder.parent)
+        return hashes
+
+
+def preserve(fields: dict[str, Any]) -> JsonValue:
+    try:
+        kept: JsonValue = json.loads(json.dumps(fields, allow_nan=False, ensure_ascii=False).encode())
+    except (ValueError, TypeError):
+        return ascii(fields)
+    return kept

@@ -1,0 +1,154 @@
+"""A sitting: one `run`, `resume` or `retry`, from its locks to its last row."""
+
+import asyncio
+import signal
+import time
+import traceback
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from orchestrator.campaign.folder import EVENTS, Campaign, require_plan
+from orchestrator.campaign.host import Host
+from orchestrator.campaign.ledger import Ledger
+from orchestrator.campaign.locks import campaign_lock, measurement_lock
+from orchestrator.campaign.preflight import preflight, to_retry
+from orchestrator.errors import EngineError
+from orchestrator.journal.events import Event, RetryScheduled, SittingEnded, SittingStarted
+from orchestrator.journal.fold import Attempt, State
+from orchestrator.journal.recovery import recover
+from orchestrator.plan.records import digest
+from orchestrator.sandbox.engine import Engine
+from orchestrator.sandbox.site import Site
+from orchestrator.trial.run import run_trial
+from orchestrator.trial.spec import TrialSpec
+
+FAULTS_IN_A_ROW = 3  # after which going on would only use up the schedule
+
+
+class Audience(Protocol):
+    def begin(self, state: State, trials: int) -> None: ...
+    def observe(self, event: Event) -> None: ...
+    def warn(self, message: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Request:
+    limit: int | None = None
+    acknowledge_torn_journal: bool = False
+    retry: Sequence[str] = ()
+
+
+def owner_of(campaign: Campaign) -> str:
+    """Marks its containers. A folder that is moved keeps its mark, and a copy gets another."""
+    return digest([campaign.plan_sha256, campaign.folder.stat().st_ino])[:16]
+
+
+def run_campaign(folder: Path, request: Request, host: Host, audience: Audience) -> Campaign:
+    require_plan(folder)
+    with campaign_lock(folder):
+        campaign = Campaign(folder, locked_by_us=True)
+        preflight(campaign, host, request.acknowledge_torn_journal)
+        to_retry(campaign, request.retry)
+        with measurement_lock(host.engine.lock_path, campaign.plan.manifest.parallel == 1, host.step) as queued:
+            if campaign.needs_recovery:
+                recover(folder / EVENTS, campaign.journal.intact_bytes, campaign.journal.head, campaign.uncertain)
+                campaign = Campaign(folder, locked_by_us=True)
+            with closing(Ledger(campaign, audience.observe)) as ledger:
+                asyncio.run(Sitting(campaign, ledger, host.engine, audience).run(request, queued))
+    return campaign
+
+
+class Sitting:
+    def __init__(self, campaign: Campaign, ledger: Ledger, engine: Engine, audience: Audience) -> None:
+        self.campaign, self.ledger, self.engine, self.audience = campaign, ledger, engine, audience
+        self.state, self.manifest = campaign.state, campaign.plan.manifest
+        self.stop_reason: str | None = None
+        self.aborted = False
+        self.running: set[asyncio.Task[dict[str, Any]]] = set()
+        self.faults = 0
+
+    async def run(self, request: Request, queued: float) -> None:
+        loop, state = asyncio.get_running_loop(), self.state
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
+                loop.add_signal_handler(number, self.interrupt, number)
+        self.ledger.record(SittingStarted(engine=self.engine.facts, queued_seconds=queued))
+        for attempt in [attempt for attempt in state.attempts.values() if attempt.unresolved]:
+            await self.ledger.finish(attempt, {"cause": "controller_lost", "detail": "its controller died"})
+        self.closes = time.monotonic() + self.manifest.max_wall_seconds - state.wall_seconds - state.reserved_seconds
+        self.queue = deque(self.choose(request))
+        self.audience.begin(state, len(self.queue))
+        folder = str(self.campaign.folder.resolve())
+        try:
+            async with Site(
+                self.engine, owner_of(self.campaign), folder, self.ledger.note, self.manifest.parallel
+            ) as site:
+                workers = [self.work(site) for _ in range(self.manifest.parallel)]
+                for error in filter(None, await asyncio.gather(*workers, return_exceptions=True)):
+                    raise error
+        except EngineError as error:
+            self.stop_reason = "engine_unavailable"
+            self.audience.warn(f"{error}. When it is back, resume: that also removes what is left on it.")
+        pending = any(attempt.pending for attempt in state.attempts.values())
+        self.ledger.record(SittingEnded(reason=self.stop_reason or ("limit" if pending else "complete")))
+
+    def choose(self, request: Request) -> list[Attempt]:
+        if not request.retry:
+            return [attempt for attempt in self.state.attempts.values() if attempt.pending][: request.limit]
+        chosen = []
+        for previous in (attempt.trial.trial_id for attempt in to_retry(self.campaign, request.retry)):
+            self.ledger.record(RetryScheduled(trial_id=self.state.next_id(previous), retry_of=previous))
+            chosen.append(self.state.chain(previous)[-1])
+        return chosen
+
+    async def work(self, site: Site) -> None:
+        while self.queue and not self.stop_reason:
+            if self.closes - time.monotonic() < self.manifest.trial_timeout_seconds:
+                self.stop_reason = "insufficient_budget_for_frozen_trial_timeout"
+                return
+            attempt = self.queue.popleft()
+            try:
+                await self.ledger.start(attempt)
+                await self.ledger.finish(attempt, await self.execute(attempt, site))
+            except BaseException:
+                self.abort("controller_error")
+                raise
+            self.faults = self.faults + 1 if attempt.row and attempt.row.outcome == "infrastructure_failure" else 0
+            if self.faults >= FAULTS_IN_A_ROW and self.queue:
+                self.stop_reason = "repeated_infrastructure_failures"
+            elif self.faults:
+                await self.engine.call("answer", self.engine.api.ping)
+
+    async def execute(self, attempt: Attempt, site: Site) -> dict[str, Any]:
+        trial = asyncio.create_task(run_trial(TrialSpec.of(self.campaign.plan, attempt.trial), self.ledger, site))
+        self.running.add(trial)
+        if self.aborted:
+            trial.cancel()
+        try:
+            return await trial
+        except asyncio.CancelledError:
+            return {"cause": "operator_stop", "detail": "the run was stopped during this trial"}
+        except Exception as error:
+            self.stop_reason = "controller_error"
+            self.audience.warn(f"trial {attempt.trial.trial_id} met an error in the controller: {error}")
+            return {"cause": "controller_error", "detail": "".join(traceback.format_exception(error))[-4000:]}
+        finally:
+            self.running.discard(trial)
+
+    def interrupt(self, number: int) -> None:
+        """The first Ctrl-C costs no attempt. SIGTERM is usually followed by SIGKILL, so it cannot wait."""
+        if number == signal.SIGINT and self.stop_reason != "operator_stop":
+            self.stop_reason = "operator_stop"
+            self.audience.warn("Stopping after the running trials. Press Ctrl-C again to interrupt them.")
+        else:
+            self.abort("operator_stop")
+
+    def abort(self, reason: str) -> None:
+        if not self.aborted:
+            self.stop_reason, self.aborted = reason, True
+            for trial in self.running:
+                trial.cancel()

@@ -1,0 +1,124 @@
+"""A manifest with all that it names, loaded and hashed. These digests are a plan's semantic identity."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import orchestrator
+from orchestrator.agents import check_agent
+from orchestrator.errors import Refusal
+from orchestrator.plan.manifest import Agent, Manifest
+from orchestrator.plan.plan import Plan
+from orchestrator.plan.records import digest
+from orchestrator.sandbox.files import fingerprint, listing
+from orchestrator.sandbox.recipes import IMAGES, ORACLES
+from orchestrator.tasks.documents import read_record
+from orchestrator.tasks.load import CATALOG, Task, find_task, load_task
+from orchestrator.tasks.subjects import SUBJECTS
+
+DEMO = (CATALOG / "campaigns/demo.toml").resolve()
+HARNESS = "Trialyard's own code"
+
+
+@dataclass(frozen=True)
+class Sources:
+    path: Path
+    manifest: Manifest
+    tasks: dict[str, Task]
+    agents: dict[str, str]  # digests, by name
+    digests: dict[str, str]
+
+    def locate(self, relative: str) -> Path:
+        return locate(self.path.parent, relative)
+
+
+def locate(beside: Path, relative: str) -> Path:
+    if not (path := (beside / Path(relative).expanduser()).resolve()).exists():
+        raise Refusal(f"{relative} does not exist; paths are relative to {beside}")
+    return path
+
+
+def harness_digest() -> str:
+    folders = (Path(orchestrator.__file__).parent, IMAGES, ORACLES, SUBJECTS)
+    return digest([fingerprint(listing(folder)) for folder in folders])
+
+
+def load_sources(path: Path, campaign: Path | None, manifest: Manifest | None = None) -> Sources:
+    path = path.resolve()
+    manifest = manifest or read_record(path, Manifest)
+    tasks = {task.name: task for task in (load_task(find_task(name, path.parent)) for name in manifest.workflows)}
+    if len(tasks) < len(manifest.workflows):
+        raise Refusal("two workflows have the same folder name; rename one")
+    secret = [
+        CATALOG,
+        ORACLES,
+        *(task.folder for task in tasks.values()),
+        *([campaign.resolve()] if campaign else []),
+    ]
+    for task in tasks.values():
+        if campaign and campaign.resolve().is_relative_to(task.folder):
+            raise Refusal(f"the campaign's folder is inside the task {task.folder}; put it elsewhere")
+        if task.settings.dockerfile:
+            context = require_public(dockerfile_context(task.folder, task.settings.dockerfile), secret)
+            if not context.is_relative_to(task.folder):
+                raise Refusal(f"the dockerfile of {task.name} is outside its folder; move it in, or name an image")
+    agents = {name: agent_digest(agent, path.parent, secret) for name, agent in manifest.named_agents.items()}
+    settings = manifest.model_dump(exclude={"workflows", "agents", "oak"})
+    oak = manifest.oak.binary and fingerprint({"oak": locate(path.parent, manifest.oak.binary)})
+    digests = {
+        "the manifest": digest([settings, list(tasks), list(agents), oak or manifest.oak.version]),
+        **{f"task {name}": task.digest for name, task in tasks.items()},
+        **{f"agent {name}": identity for name, identity in agents.items()},
+        HARNESS: harness_digest(),
+    }
+    return Sources(path, manifest, tasks, agents, digests)
+
+
+def demo_sources(subjects: Sequence[str]) -> Sources:
+    manifest = read_record(DEMO, Manifest)
+    kept = [subject for subject in manifest.subjects if subject in subjects or not subjects]
+    return load_sources(DEMO, None, manifest.model_copy(update={"subjects": kept}))
+
+
+def agent_digest(agent: Agent, beside: Path, secret: list[Path]) -> str:
+    check_agent(agent)
+    folders = [locate(beside, agent.files)] if agent.files else []
+    folders += [dockerfile_context(beside, agent.dockerfile)] if agent.dockerfile else []
+    settings = agent.model_dump(exclude_defaults=True, exclude={"files", "dockerfile"})
+    content = [fingerprint(listing(require_public(folder, secret))) for folder in folders]
+    return digest([settings, agent.dockerfile and Path(agent.dockerfile).name, content])
+
+
+def dockerfile_context(beside: Path, dockerfile: str) -> Path:
+    if not (path := locate(beside, dockerfile)).is_file():
+        raise Refusal(f"{path} is not a file; name the Dockerfile itself")
+    return path.parent
+
+
+def require_public(folder: Path, secret: list[Path]) -> Path:
+    """Whatever goes into an agent's image, the agent can read."""
+    if not folder.is_dir():
+        raise Refusal(f"{folder} is not a folder; put the agent's files in one, and name that")
+    for place in secret:
+        if place.is_relative_to(folder):
+            raise Refusal(
+                f"{folder} would go into an agent's image, and with it the answers in {place}. Move the "
+                "Dockerfile or the agent's files to a subfolder of their own."
+            )
+    return folder
+
+
+def differences(plan: Plan, digests: dict[str, str]) -> str:
+    return ", ".join(name for name in digests if plan.sources.get(name) != digests[name])
+
+
+def require_unchanged(plan: Plan, campaign: Path) -> None:
+    """The plan holds copies of all its inputs, so it runs where the manifest no longer is."""
+    path = Path(plan.provenance.manifest_path)
+    given = plan.manifest if path == DEMO else None  # the demo's subjects are an option
+    digests = load_sources(path, campaign, given).digests if path.exists() else {HARNESS: harness_digest()}
+    if changed := differences(plan, digests):
+        raise Refusal(
+            f"changed since this campaign was planned (by Trialyard {plan.provenance.trialyard}): {changed}. "
+            "Undo the change to go on, or plan a new campaign in another folder."
+        )

@@ -1,0 +1,64 @@
+"""The `trialyard` command."""
+
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from orchestrator import __version__
+from orchestrator.cli import reading, running, upkeep
+from orchestrator.errors import Refusal
+
+
+class Trialyard(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("Stopped.", err=True)
+            ctx.exit(3)
+        except BrokenPipeError:
+            raise
+        except (Refusal, OSError) as error:
+            from orchestrator.analysis.document import harmless
+
+            if isinstance(error, OSError):
+                error = Refusal(f"cannot use {error.filename or 'a file'}: {error.strerror}. Fix that, and try again.")
+            click.echo(f"Error: {harmless(str(error))}", err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=Trialyard, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="trialyard")
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", help="Of the log on standard error.")
+def main(log_format: str) -> None:
+    """Run coding agents on repository tasks, one disposable container per trial.
+
+    \b
+    Examples:
+      trialyard demo
+      trialyard plan --manifest pilot.toml --campaign-dir results/pilot
+      trialyard run --campaign-dir results/pilot
+      trialyard report --campaign-dir results/pilot --format markdown
+    """
+
+
+@main.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print a completion script for your shell.
+
+    \b
+    Examples:
+      eval "$(trialyard completion bash)"
+      trialyard completion fish | source
+    """
+    os.environ["_TRIALYARD_COMPLETE"] = f"{shell}_source"
+    sys.exit(main(prog_name="trialyard"))
+
+
+for command in (*running.COMMANDS, *reading.COMMANDS, *upkeep.COMMANDS):
+    main.add_command(command)

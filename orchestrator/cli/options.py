@@ -1,0 +1,46 @@
+"""Options that several commands share, and the host that they describe."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from orchestrator.campaign.host import Host
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+SUBJECT = click.Choice(["git", "oak"], case_sensitive=False)
+
+campaign_dir = click.option("--campaign-dir", "folder", type=FOLDER, required=True, help="The campaign's folder.")
+limit = click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Start at most N trials.")
+bootstrap = click.option(
+    "--bootstrap",
+    is_flag=True,
+    envvar="TRIALYARD_BOOTSTRAP",
+    show_envvar=True,
+    help="Ask no registry: build images from this host's packages.",
+)
+output_format = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["terminal", "markdown", "json"], case_sensitive=False),
+    default="terminal",
+    show_default=True,
+)
+
+
+def trial_ids(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    folder = ctx.params.get("folder")
+    return sorted(path.name for path in (folder / "trials").glob("*") if path.name.startswith(typed)) if folder else []
+
+
+def this_host(ask_no_registry: bool = False) -> "Host":
+    from orchestrator.campaign.host import Host
+    from orchestrator.cli.progress import step
+    from orchestrator.sandbox.images import BuildOptions
+
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "trialyard"
+    registry = os.environ.get("TRIALYARD_REGISTRY", "").rstrip("/")
+    return Host(os.environ, BuildOptions(cache, ask_no_registry, registry and f"{registry}/"), step)

@@ -1,0 +1,131 @@
+"""Commands that read a campaign, and change nothing in it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from orchestrator.cli import options
+from orchestrator.errors import Refusal
+
+if TYPE_CHECKING:
+    from orchestrator.campaign.folder import Campaign
+
+
+def load(folder: Path) -> "Campaign":
+    from orchestrator.campaign.folder import Campaign
+
+    return Campaign(folder)
+
+
+def print_status(campaign: "Campaign", form: str) -> int:
+    from orchestrator.analysis.status_page import status_page
+    from orchestrator.cli.printing import emit
+
+    summary = campaign.status()
+    emit(form, summary, status_page(summary))
+    return summary.exit_code
+
+
+def print_report(campaign: "Campaign", form: str) -> int:
+    from orchestrator.analysis import report as analysis
+    from orchestrator.analysis.report_page import report_page
+    from orchestrator.cli.printing import emit
+
+    summary = analysis.report(campaign.state, campaign.status())
+    emit(form, summary, report_page(summary))
+    return summary.exit_code
+
+
+@click.command()
+@options.campaign_dir
+@options.output_format
+def status(folder: Path, form: str) -> None:
+    """Count a campaign's trials by outcome.
+
+    \b
+    Example:
+      trialyard status --campaign-dir results/pilot --format json
+    """
+    print_status(load(folder), form)
+
+
+@click.command()
+@options.campaign_dir
+@options.output_format
+def report(folder: Path, form: str) -> None:
+    """Report outcomes, times and paired differences.
+
+    \b
+    Example:
+      trialyard report --campaign-dir results/pilot --format markdown > report.md
+    """
+    print_report(load(folder), form)
+
+
+@click.command()
+@options.campaign_dir
+@click.argument("trial", required=False, shell_complete=options.trial_ids)
+@click.option("--export", type=click.File("xb", lazy=True), help="Write the final workspace to this new tar file.")
+@options.output_format
+def show(folder: Path, trial: str | None, export: BinaryIO | None, form: str) -> None:
+    """Show a trial's prompt, output and checks, or list the trials.
+
+    TRIAL is an id, or enough of its beginning.
+
+    \b
+    Examples:
+      trialyard show --campaign-dir results/pilot
+      trialyard show --campaign-dir results/pilot 3f9a1c
+    """
+    from orchestrator.analysis.status import standing
+    from orchestrator.analysis.trial_page import listing_page, trial_page
+    from orchestrator.campaign.evidence import final_state, read_evidence
+    from orchestrator.cli.printing import emit
+
+    campaign = load(folder)
+    if trial is None and export is None:
+        attempts = [attempt for chain in campaign.state.chains.values() for attempt in chain]
+        rows = ({**vars(a.row or a.trial), "outcome": standing(a, campaign.live)} for a in attempts)
+        emit(form, list(rows), listing_page(attempts, campaign.live))
+    elif trial is None:
+        raise Refusal("--export needs a trial; `trialyard show` lists them")
+    elif export is not None:
+        for part in campaign.blobs.state(final_state(campaign.find(trial))).parts:
+            export.write(campaign.blobs.get(part))
+    else:
+        attempt = campaign.find(trial)
+        evidence = read_evidence(campaign, attempt)
+        data = {"row": attempt.row or attempt.trial, **evidence._asdict()}
+        emit(form, data, trial_page(attempt, campaign.live, *evidence))
+
+
+@click.command()
+@options.campaign_dir
+@click.argument("trial", shell_complete=options.trial_ids)
+@click.argument("command", nargs=-1)
+@click.option("--initial", is_flag=True, help="The workspace as the trial began, and not as it ended.")
+def shell(folder: Path, trial: str, command: tuple[str, ...], initial: bool) -> None:
+    """Open a trial's archived workspace in a fresh container.
+
+    It has the trial's image and limits, no network and no key. Changes are thrown away.
+
+    \b
+    Examples:
+      trialyard shell --campaign-dir results/pilot 3f9a1c
+      trialyard shell --campaign-dir results/pilot 3f9a1c -- git log --stat
+    """
+    import asyncio
+
+    from orchestrator.campaign.evidence import final_state
+    from orchestrator.campaign.shell import open_shell
+    from orchestrator.cli.terminal import Terminal
+
+    campaign = load(folder)
+    attempt, terminal = campaign.find(trial), Terminal()
+    state = campaign.plan.fixture(attempt.trial).state if initial else final_state(attempt)
+    session = open_shell(campaign, attempt.trial, state, options.this_host(), command, terminal.size, terminal.converse)
+    click.get_current_context().exit(asyncio.run(session))
+
+
+COMMANDS = (status, report, show, shell)

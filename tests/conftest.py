@@ -1,0 +1,39 @@
+"""Fixtures that need the real Engine. Without one they fail: nothing here skips."""
+
+import io
+import os
+import tarfile
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from orchestrator.campaign.host import Host
+from orchestrator.plan.manifest import OAK_VERSION
+from orchestrator.sandbox import recipes
+from orchestrator.sandbox.images import BuildOptions
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def host():
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "trialyard"
+    return Host(os.environ, BuildOptions(cache, bootstrap=True), lambda _: nullcontext())
+
+
+@pytest.fixture(scope="session")
+def oak_binary(host, tmp_path_factory):
+    """The pinned `oak`, copied out of its image to run on this host."""
+    api, folder = host.engine.api, tmp_path_factory.mktemp("oak")
+    container = api.create_container(host.images.ensure(recipes.oak(OAK_VERSION, None).args["BINARY"]), ["/oak"])
+    try:
+        stream = io.BytesIO(b"".join(api.get_archive(container, "/oak")[0]))
+    finally:
+        api.remove_container(container)
+    with tarfile.open(fileobj=stream) as archive:
+        (folder / "oak").write_bytes(archive.extractfile("oak").read())
+    (folder / "oak").chmod(0o755)
+    return folder / "oak"

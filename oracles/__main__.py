@@ -25,6 +25,9 @@ def reply(kind: str, body: object) -> None:
 
 def main(subject: str) -> None:
     opener = importlib.import_module(f"oracles.{subject}").Repository
+    # Absolute paths start in the image's file system, which under some storage drivers is five times slower.
+    os.chdir(WORKSPACE)
+    checkout = os.path.relpath(CHECKOUT)
     reply("ready", b"")
     request = json.loads(sys.stdin.buffer.readline())
     known = set(request["known"])
@@ -33,17 +36,17 @@ def main(subject: str) -> None:
         digest = sha256(part).hexdigest()
         reply(*(("known", digest.encode()) if digest in known else ("part", part)))
 
-    reply("omissions", Archiver(emit, request["room"]).write(WORKSPACE))
+    reply("omissions", Archiver(emit, request["room"]).write("."))
     body = json.loads(sys.stdin.buffer.read())
     if request["action"] == "judge":
         disk = os.statvfs(WORKSPACE)
-        checks = Judge(Contract(**body), CHECKOUT, opener).checks()
+        checks = Judge(Contract(**body), checkout, opener).checks()
         reply("verdict", Verdict(tuple(checks), disk_full=not disk.f_bavail or not disk.f_favail))
         return
     from oracles.survey import BadFixture, survey
 
     try:
-        reply("contract", survey(body, CHECKOUT, opener))
+        reply("contract", survey(body, checkout, opener))
     except (BadFixture, Corrupt, TooLarge, Unsupported) as error:
         reply("refusal", printable(str(error)).encode())
 

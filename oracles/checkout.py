@@ -5,13 +5,13 @@ import stat
 from functools import cache
 from hashlib import sha256
 
-from oracles.snapshot import MAX_OBJECT
+from oracles.snapshot import MAX_OBJECT, is_real
 
 
 class Checkout:
     def __init__(self, root: str) -> None:
         self._root = root
-        self._is_real = cache(lambda folder: os.path.realpath(folder) == folder)
+        self._is_real = cache(is_real)
 
     def read(self, path: str) -> tuple[str | None, bytes]:
         """The mode, or None if nothing is there, and the content or link target."""

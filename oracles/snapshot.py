@@ -60,8 +60,13 @@ def plain_file(path: str) -> bool:
     return True
 
 
+def is_real(path: str) -> bool:
+    """Whether no link lies on the way to it."""
+    return os.path.realpath(path) == os.path.abspath(path)
+
+
 def plain_folder(path: str) -> str:
-    if not os.path.isdir(path) or os.path.realpath(path) != path:
+    if not os.path.isdir(path) or not is_real(path):
         raise Corrupt(f"{path} is missing or is not a real folder")
     return path
 

@@ -8,21 +8,30 @@ Requests, each on a channel of its own:
 
 One process runs at a time, and its descendants are killed when it ends. When the stream closes, falls
 silent or the deadline passes, this exits, and the kernel kills everything else in the container.
-Every import here is paid for twice in each trial.
+Every import here is paid for twice in each trial, hence the C modules in place of their wrappers.
 """
 
+import _ctypes
 import _socket
-import ctypes
 import os
 import select
-import signal
 import sys
 import time
 
 from images import framing, resolver
 from images.framing import Channel, Mux
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal
+
 PR_SET_DUMPABLE = 4
+
+
+class CFunction(_ctypes.CFuncPtr):
+    _flags_ = _ctypes.FUNCFLAG_CDECL
 
 
 class Pump:
@@ -209,7 +218,8 @@ class Supervisor:
 def main() -> None:
     # Children share our uid. This closes /proc/1/fd and ptrace to them, and as PID 1 we get no signal
     # from them that has no handler.
-    if os.getpid() != 1 or ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0):
+    prctl = CFunction(_ctypes.dlsym(_ctypes.dlopen(None), "prctl"))  # type: ignore[arg-type]
+    if os.getpid() != 1 or prctl(PR_SET_DUMPABLE, 0, 0, 0, 0):
         sys.exit("the supervisor must be PID 1 and able to protect itself")
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os._exit(Supervisor().loop(time.monotonic() + float(sys.argv[1])))

@@ -1,5 +1,7 @@
 """The `trialyard` command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -15,6 +17,8 @@ from orchestrator.errors import Refusal
 class Trialyard(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        gc.set_threshold(50_000)  # imports make many objects and no garbage
+        atexit.register(gc.freeze)  # nor is any worth collecting at exit
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:

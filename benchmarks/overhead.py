@@ -1,0 +1,106 @@
+"""Times one job under Trialyard, bare Engine calls and Harbor. See docs/performance.md."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import median
+
+import click
+
+from benchmarks.job import CHECK, SOLVE, TASK
+from orchestrator.plan.manifest import Limits
+from orchestrator.sandbox.policy import Policy
+
+TRIALYARD = Path(sys.executable).with_name("trialyard")
+QUIET = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "DO_NOT_TRACK": "1"}
+KEPT = ("PATH", "HOME", "XDG_CACHE_HOME", "DOCKER_HOST")
+COMPOSE = "services:\n  main:\n    init: true\n    stop_grace_period: 0s\n    network_mode: none\n"
+
+
+def run(argv: Sequence[object], **extra: str) -> tuple[float, str]:
+    env = {name: os.environ[name] for name in KEPT if name in os.environ}
+    began = time.perf_counter()
+    done = subprocess.run(
+        list(map(str, argv)),
+        env={**env, **QUIET, "TRIALYARD_BOOTSTRAP": "1", **extra},
+        cwd=TASK.parents[1],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        raise click.ClickException(f"{argv[0]} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return time.perf_counter() - began, done.stdout
+
+
+class Contest:
+    """Each method runs all the trials in one process, makes sure that they passed, and gives its seconds."""
+
+    def __init__(self, trials: int, harbor: Path | None, compose: Path | None) -> None:
+        self._trials, self._harbor, self._compose = trials, harbor, compose
+        self._image = run([TRIALYARD, "images", "build", "--subject", "git"])[1].split()[-1]
+
+    def trialyard(self, folder: Path, parallel: int) -> float:
+        """Planning is included."""
+        manifest = {"workflows": [str(TASK)], "subjects": ["git"], "agents": [{"kind": "mock"}]}
+        sizes = {"repetitions": self._trials, "max_trials": self._trials, "parallel": parallel}
+        (folder / "job.json").write_text(json.dumps(manifest | sizes))
+        return run([TRIALYARD, "run", "--manifest", folder / "job.json", "--campaign-dir", folder / "campaign"])[0]
+
+    def bare(self, folder: Path, parallel: int) -> float:
+        policy = Policy(Limits(), None, 0)
+        configs = {role: policy.container(role, "", "", {}) for role in ("agent", "evaluator")}
+        (folder / "policy.json").write_text(json.dumps({**configs, "volume": policy.volume()}))
+        return run([sys.executable, "-m", "benchmarks.bare", self._image, self._trials, parallel, folder])[0]
+
+    def harbor(self, folder: Path, parallel: int) -> float:
+        files = {
+            "instruction.md": (TASK / "prompt.md").read_text(),
+            "solution/solve.sh": f"#!/bin/sh\n{SOLVE}",
+            "tests/test.sh": f"#!/bin/sh\nif {CHECK}; then echo 1; else echo 0; fi >/logs/verifier/reward.txt\n",
+            "task.toml": f'schema_version = "1.4"\n[environment]\ndocker_image = "{self._image}"\n',
+            "environment/docker-compose.yaml": COMPOSE,
+        }
+        for name, text in files.items():
+            (folder / "task" / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / "task" / name).write_text(text)
+        (plugins := folder / "docker/cli-plugins").mkdir(parents=True)
+        if self._compose:
+            (plugins / "docker-compose").symlink_to(self._compose)
+        options = ["-a", "oracle", "-k", self._trials, "-n", parallel, "-o", folder / "out", "-y", "-q"]
+        seconds, _ = run([self._harbor, "run", "-p", folder / "task", *options], DOCKER_CONFIG=str(plugins.parent))
+        if [path.read_text() for path in folder.rglob("reward.txt")] != ["1\n"] * self._trials:
+            raise click.ClickException("Harbor did not pass every trial")
+        return seconds
+
+
+PROGRAM = click.Path(exists=True, dir_okay=False, path_type=Path, resolve_path=True)
+
+
+@click.command(help=__doc__)
+@click.option("--harbor", type=PROGRAM, help="Harbor's executable. Without it, Harbor is left out.")
+@click.option("--compose", type=PROGRAM, help="Compose 2 or later, if it is not a system-wide Docker plugin.")
+@click.option("--trials", default=12, show_default=True)
+@click.option("--rounds", default=3, show_default=True)
+def main(harbor: Path | None, compose: Path | None, trials: int, rounds: int) -> None:
+    contest = Contest(trials, harbor, compose)
+    entrants: list[Callable[[Path, int], float]] = [contest.trialyard, contest.bare, *[contest.harbor] * bool(harbor)]
+    for parallel in (1, 4):
+        times: dict[str, list[float]] = {entrant.__name__: [] for entrant in entrants}
+        for entrant in entrants * rounds:  # interleaved, so that drift hits all alike
+            with tempfile.TemporaryDirectory() as folder:
+                times[entrant.__name__].append(entrant(Path(folder), parallel))
+        print(f"{trials} trials, {parallel} at a time")
+        for name, seconds in times.items():
+            each, ratio = ", ".join(f"{s:.2f}" for s in seconds), median(seconds) / median(times["trialyard"])
+            print(f"  {name:10} median {median(seconds):6.2f} s = {ratio:5.2f} x Trialyard's   ({each})")
+    print(f"--help: median {median(run([TRIALYARD, '--help'])[0] for _ in range(9)):.3f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -20,8 +20,9 @@ def images() -> None:
 @images.command()
 @click.option("--manifest", type=options.FILE, help="Build what this manifest needs.")
 @click.option("--subject", "subjects", type=options.SUBJECT, multiple=True, help="Only this VCS.")
+@click.option("--controller-base", is_flag=True, help="Only the image that compose.yaml can build on.")
 @options.bootstrap
-def build(manifest: Path | None, subjects: tuple[str, ...], bootstrap: bool) -> None:
+def build(manifest: Path | None, subjects: tuple[str, ...], controller_base: bool, bootstrap: bool) -> None:
     """Build images now, and not on first use.
 
     \b
@@ -31,12 +32,16 @@ def build(manifest: Path | None, subjects: tuple[str, ...], bootstrap: bool) -> 
     """
     from orchestrator.campaign.freeze import build_images
     from orchestrator.campaign.sources import demo_sources, load_sources
+    from orchestrator.sandbox import recipes
 
-    if manifest and subjects:
-        raise click.UsageError("give --manifest or --subject, not both")
-    sources = load_sources(manifest, None) if manifest else demo_sources(subjects)
-    for image in build_images(sources, options.this_host(bootstrap)):
-        click.echo(image)
+    if bool(manifest) + bool(subjects) + controller_base > 1:
+        raise click.UsageError("give only one of --manifest, --subject and --controller-base")
+    host = options.this_host(bootstrap)
+    if controller_base:
+        click.echo(host.images.ensure(recipes.controller_base()))
+    else:
+        sources = load_sources(manifest, None) if manifest else demo_sources(subjects)
+        click.echo("\n".join(build_images(sources, host)))
 
 
 @click.command()

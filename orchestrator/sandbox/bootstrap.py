@@ -51,17 +51,17 @@ class Bootstrap:
 
         return self._cached(f"system-{self._release}-{digest(packages)[:12]}.tar", make)
 
-    def wheels(self, requirements: Path) -> Path:
+    def wheels(self, requirements: bytes) -> Path:
         """A folder of libraries, for the Python that `system` installs."""
 
         def make(scratch: Path) -> Path:
             version = re.findall(r"^Version: (3\.\d+)", self._run("apt-cache", *self._apt, "show", "python3"), re.M)
             pip = [sys.executable, "-m", "pip"] if find_spec("pip") else ["pip3"]
             options = ["--only-binary=:all:", "--no-compile", "--python-version", version[0]]
-            self._run(*pip, "install", *options, "--target", scratch / "site", "-r", requirements)
+            self._run(*pip, "install", *options, "--target", scratch / "site", *requirements.decode().splitlines())
             return scratch / "site"
 
-        return self._cached(f"wheels-{self._release}-{digest(requirements.read_text())[:12]}", make)
+        return self._cached(f"wheels-{self._release}-{digest(requirements.decode())[:12]}", make)
 
     def oak(self, version: str) -> Path:
         def make(scratch: Path) -> Path:

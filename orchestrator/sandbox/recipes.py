@@ -94,19 +94,30 @@ def oak(version: str, binary: Path | None) -> Recipe:
     return Recipe("oak", IMAGES / "oak.Dockerfile", own("relocate.py"), {"TOOLBOX": toolbox(), "BINARY": source})
 
 
-def evaluator() -> Recipe:
-    requirements = "evaluator-requirements.txt"
-    wheels = Recipe(
+def wheels(requirements: bytes) -> Recipe:
+    return Recipe(
         "wheels",
         IMAGES / "registry/wheels.Dockerfile",
-        own(requirements),
+        {"requirements.txt": requirements},
         {"TOOLBOX": toolbox()},
         upstream=DEBIAN,
-        bootstrap=lambda host: listing(host.wheels(IMAGES / requirements), "files/site/"),
+        bootstrap=lambda host: listing(host.wheels(requirements), "files/site/"),
         network=True,
     )
-    args = {"BASE": base(), "RUNTIME": runtime(), "WHEELS": wheels}
+
+
+def evaluator() -> Recipe:
+    libraries = wheels((IMAGES / "evaluator-requirements.txt").read_bytes())
+    args = {"BASE": base(), "RUNTIME": runtime(), "WHEELS": libraries}
     return Recipe("evaluator", IMAGES / "evaluator.Dockerfile", listing(ORACLES, "oracles/"), args)
+
+
+def controller_base() -> Recipe:
+    """Python and our own dependencies, for compose.yaml to build on where there is no registry."""
+    from importlib.metadata import requires
+
+    libraries = wheels("\n".join(line for line in requires("trialyard") or [] if "extra ==" not in line).encode())
+    return Recipe("controller-base", IMAGES / "controller-base.Dockerfile", args={"BASE": base(), "WHEELS": libraries})
 
 
 def custom(dockerfile: Path, on: Base) -> Recipe:

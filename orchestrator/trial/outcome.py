@@ -10,6 +10,7 @@ from oracles.records import Verdict
 @dataclass
 class Observed:
     status: int | None = None  # the agent's exit code, or minus its signal
+    last_words: str = ""  # on its standard error
     timed_out: bool = False
     sandbox_died: str | None = None  # with no sign that anything outside the container was to blame
     oom_killed: bool | None = None
@@ -55,6 +56,8 @@ def held(verdict: Verdict | None, aspect: str) -> bool | None:
 def summarise(seen: Observed) -> dict[str, Any]:
     cause, detail = decide(seen)
     status = seen.status
+    if status and seen.last_words and cause != "verified":
+        detail += f"; the agent ended with status {status}, saying: {seen.last_words}"
     return {
         "cause": cause,
         "detail": detail[:4000],

@@ -10,6 +10,7 @@ from orchestrator.sandbox.link import Stream
 class Capture:
     def __init__(self, limit: int, keep: Callable[[bytes], Awaitable[None]]) -> None:
         self.total = 0
+        self.last = b""
         self._limit, self._keep = limit, keep
 
     @property
@@ -23,6 +24,7 @@ class Capture:
                 while data := await stream.read():
                     room = max(0, half - self.total)
                     self.total += len(data)
+                    self.last = (self.last + data[-200:])[-200:]
                     tail += data[room:]
                     del tail[: max(0, len(tail) - (self._limit - half))]
                     if room:

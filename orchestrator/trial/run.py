@@ -109,6 +109,7 @@ class Life:
         finally:
             self.agent.disconnect()
             await copying
+            seen.last_words = captures[1].last.decode(errors="replace").strip().rpartition("\n")[2]
             seen.measured["output_bytes"] = sum(capture.total for capture in captures)
             seen.measured["output_truncated"] = any(capture.truncated for capture in captures)
 

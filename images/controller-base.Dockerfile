@@ -1,0 +1,6 @@
+ARG BASE
+ARG WHEELS
+FROM $WHEELS AS wheels
+
+FROM $BASE
+COPY --from=wheels /site /site

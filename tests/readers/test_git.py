@@ -1,5 +1,9 @@
 import os
 import zlib
+from concurrent.futures import ProcessPoolExecutor
+from hashlib import sha1
+from itertools import product
+from multiprocessing import get_context
 from random import Random
 
 import pytest
@@ -139,19 +143,25 @@ def test_a_damaged_object_is_corrupt(history, kind):
         history.snapshot()
 
 
-@pytest.mark.parametrize("suffix", ["pack", "idx"])
-def test_a_damaged_pack_is_corrupt_or_reads_the_same(history, suffix):
-    expected, refused = whole(history.sh("git gc").snapshot()), 0
-    (path,) = history.root.glob(f".git/objects/pack/*.{suffix}")
-    stored = path.read_bytes()
-    flipped = (stored[:n] + bytes([stored[n] ^ 0x81]) + stored[n + 1 :] for n in range(0, len(stored), 3))
-    for damaged in (b"", stored[:-1], stored[: len(stored) // 2], *flipped):
-        overwrite(path, damaged)
+def count_refusals(git, path):
+    stored, expected, refused = path.read_bytes(), whole(git.snapshot()), 0
+    flips = product(range(0, len(stored) - 20, 3), (0x40, 0x81))
+    flipped = (stored[:n] + bytes([stored[n] ^ bits]) + stored[n + 1 :] for n, bits in flips)
+    for damaged in (stored[:20], stored[:-1], stored[: len(stored) // 2], *flipped):
+        overwrite(path, damaged[:-20] + sha1(damaged[:-20]).digest() if path.suffix == ".idx" else damaged)
         try:
-            assert whole(history.snapshot()) == expected
+            assert whole(git.snapshot()) == expected
         except (Corrupt, TooLarge, OSError):
             refused += 1
-    assert refused > 50
+    return refused
+
+
+@pytest.mark.parametrize("suffix", ["pack", "idx"])
+def test_a_damaged_pack_is_corrupt_or_reads_the_same(history, suffix):
+    """An index gets a checksum that fits its damage. Native code reads it, so a crash must not end the test run."""
+    (path,) = history.sh("git gc").root.glob(f".git/objects/pack/*.{suffix}")
+    with ProcessPoolExecutor(1, get_context("spawn")) as child:
+        assert child.submit(count_refusals, history, path).result() > 50
 
 
 @pytest.mark.parametrize(

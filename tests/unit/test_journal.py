@@ -127,6 +127,14 @@ def test_well_chained_records_of_an_unknown_kind_are_refused(tmp_path, version, 
         (retried(FIRST), "does not follow a finished attempt"),
         ([started(FIRST), *retried(FIRST)], "does not follow a finished attempt"),
         ([*ran(FIRST), *retried(FIRST), *retried(FIRST)], "does not follow a finished attempt"),
+        (
+            [
+                *ran(FIRST),
+                *retried(FIRST),
+                events.RetryScheduled(trial_id=f"{FIRST.trial_id}.3", retry_of=FIRST.trial_id),
+            ],
+            "does not follow a finished attempt",
+        ),
         ([*ran(FIRST), events.RetryScheduled(trial_id=SECOND.trial_id, retry_of=FIRST.trial_id)], "does not follow"),
     ],
 )

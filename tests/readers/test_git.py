@@ -145,7 +145,7 @@ def test_a_damaged_object_is_corrupt(history, kind):
 
 def count_refusals(git, path):
     stored, expected, refused = path.read_bytes(), whole(git.snapshot()), 0
-    flips = product(range(0, len(stored) - 20, 3), (0x40, 0x81))
+    flips = product(range(0, len(stored) - 20, 3), (0x1F, 0x81))
     flipped = (stored[:n] + bytes([stored[n] ^ bits]) + stored[n + 1 :] for n, bits in flips)
     for damaged in (stored[:20], stored[:-1], stored[: len(stored) // 2], *flipped):
         overwrite(path, damaged[:-20] + sha1(damaged[:-20]).digest() if path.suffix == ".idx" else damaged)

@@ -5,6 +5,7 @@ Config, hooks, replace refs, grafts, shallow markers, commit graphs and alternat
 
 import os
 import re
+import struct
 import zlib
 from collections.abc import Iterable
 from hashlib import sha1, sha256
@@ -42,6 +43,17 @@ def read_file(path: str) -> bytes | None:
         return file.read()
 
 
+def check_index(path: str) -> None:
+    """libgit2 follows an offset past the end of its pack, and crashes."""
+    data, pack = read_file(path) or b"", path.removesuffix("idx") + "pack"
+    if plain_file(pack) and data.startswith(b"\xfftOc"):
+        count, end = int.from_bytes(data[1028:1032]), os.path.getsize(pack) - 20
+        table = data[1032 + 24 * count :][: 4 * count]
+        small = end < 1 << 31  # else offsets may point into a second table
+        if len(table) != 4 * count or (small and any(at >= end for (at,) in struct.iter_unpack("!I", table))):
+            raise Corrupt(f"{path} points outside its pack")
+
+
 class Packs:
     def __init__(self, objects: str) -> None:
         import pygit2  # slow to import, and most trials leave no pack
@@ -56,7 +68,7 @@ class Packs:
             kind, data = self._odb.read(name)[:2]
         except KeyError:
             return None
-        except self._pygit2.GitError as error:
+        except (self._pygit2.GitError, ValueError) as error:
             raise Corrupt(f"packed object {name} is damaged: {error}") from error
         return KINDS[kind], data
 
@@ -71,6 +83,9 @@ class Repository:
         packs = f"{self._objects}/pack"
         names = os.listdir(packs) if os.path.isdir(packs) else []
         packed = [name for name in names if plain_file(f"{packs}/{name}")]
+        for name in packed:
+            if name.endswith(".idx"):
+                check_index(f"{packs}/{name}")
         self._packs = Packs(self._objects) if packed else None
 
         self._refs = self._read_refs()
@@ -158,7 +173,7 @@ class Repository:
                 if not entry.name.startswith(".") and not entry.name.endswith(".lock"):
                     (folders if entry.is_dir(follow_symlinks=False) else paths).append(entry.path)
         for path in paths:
-            refs[path[len(self._root) + 1 :]] = os.fsdecode(read_file(path) or b"").strip()
+            refs[path[len(self._root) + 1 :]] = os.fsdecode((read_file(path) or b"").strip())
         return refs
 
     def _resolve(self, ref: str) -> str | None:

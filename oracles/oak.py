@@ -111,7 +111,8 @@ class Repository:
 
     def _reject_format(self, claimed: str) -> None:
         """A label alone must not turn an agent's failure into ours: the objects have to bear it out."""
-        for name, stored in self._query("SELECT hash, CAST(content AS BLOB) FROM trees LIMIT 1"):
+        root = "SELECT manifest_hash FROM commits JOIN branch_heads ON hash = head_hash LIMIT 1"
+        for name, stored in self._query(f"SELECT hash, CAST(content AS BLOB) FROM trees WHERE hash = ({root})"):
             content = self._inflate(name, stored, MAX_OBJECT)
             if claimed == "v2" and blake3(b"oak-tree\0" + content).hexdigest() == name:
                 raise Unsupported("objects are hashed in format v2")

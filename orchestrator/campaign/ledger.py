@@ -51,7 +51,7 @@ class Ledger(BlobStore):
         self._campaign.state.apply(event)
         self._writer.append(event)
         if isinstance(event, TrialFinished):
-            self._rows.write(f"{event.row.model_dump_json()}\n")
+            self._rows.write(f"{self._campaign.state.rows[-1].model_dump_json()}\n")
         self._observe(event)
 
     def note(self, event: Event) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os.path import expanduser
 from pathlib import Path
 
 import orchestrator
@@ -33,7 +34,7 @@ class Sources:
 
 
 def locate(beside: Path, relative: str) -> Path:
-    if not (path := (beside / Path(relative).expanduser()).resolve()).exists():
+    if not (path := (beside / expanduser(relative)).resolve()).exists():
         raise Refusal(f"{relative} does not exist; paths are relative to {beside}")
     return path
 
@@ -50,7 +51,7 @@ def load_sources(path: Path, campaign: Path | None, manifest: Manifest | None = 
     if len(tasks) < len(manifest.workflows):
         raise Refusal("two workflows have the same folder name; rename one")
     secret = [
-        CATALOG,
+        *(CATALOG / "workflows").iterdir(),
         ORACLES,
         *(task.folder for task in tasks.values()),
         *([campaign.resolve()] if campaign else []),

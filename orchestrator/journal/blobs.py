@@ -31,7 +31,7 @@ class Blobs:
     def get(self, digest: str) -> bytes:
         path = self._path(digest)
         try:
-            data = zstandard.decompress(path.read_bytes())
+            data = zstandard.ZstdDecompressor().decompressobj().decompress(path.read_bytes())
         except (FileNotFoundError, zstandard.ZstdError) as error:
             raise Refusal(f"{path} is missing or damaged; restore it from a copy of the campaign") from error
         if sha256(data).hexdigest() != digest:

@@ -81,12 +81,12 @@ class State:
     def counted(self) -> list[Attempt]:
         """For each scheduled trial, the attempt that the plan says stands for it."""
         policy = self.plan.manifest.counted_attempt
-        if policy == "first_judged":
-            return [
-                next((a for a in chain if a.row and a.row.outcome in JUDGED), chain[-1])
-                for chain in self.chains.values()
-            ]
-        return [chain[0 if policy == "first" else -1] for chain in self.chains.values()]
+        if policy == "first":
+            return [chain[0] for chain in self.chains.values()]
+        chains = ([a for a in chain if not a.pending] or chain for chain in self.chains.values())
+        if policy == "last":
+            return [chain[-1] for chain in chains]
+        return [next((a for a in chain if a.row and a.row.outcome in JUDGED), chain[-1]) for chain in chains]
 
     def _find(self, trial_id: str) -> Attempt:
         if trial_id not in self.attempts:

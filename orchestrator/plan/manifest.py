@@ -25,7 +25,7 @@ class Settings(Record, validate_default=True):
 
 
 class Limits(Settings):
-    memory_mb: Megabytes = Field(2048, ge=32)
+    memory_mb: int = Field(2048, ge=32, le=1 << 20)
     cpus: float = Field(2, ge=0.01, le=1024)
     pids: int = Field(512, ge=8, le=1 << 20)
     workspace_mb: Megabytes = 1024

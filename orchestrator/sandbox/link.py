@@ -107,7 +107,7 @@ class Link:
     def close(self, reason: str = "the controller closed the stream") -> None:
         if self.lost:
             return
-        said = self._diagnostics.decode(errors="replace").strip()
+        said = self._diagnostics.decode(errors="replace").strip().rpartition("\n")[2]
         self.lost = f"{reason}: {said}" if said else reason
         self._loop.remove_reader(self._fd)
         self._loop.remove_writer(self._fd)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from os.path import expanduser
 from pathlib import Path
 
 import catalog
@@ -39,7 +40,7 @@ def find_task(reference: str, beside: Path) -> Path:
     names = [path.name for path in (CATALOG / "workflows").iterdir() if (path / "fixture.py").exists()]
     if reference.strip().lower() in names:
         return CATALOG / "workflows" / reference.strip().lower()
-    if not (folder := (beside / Path(reference).expanduser()).resolve()).is_dir():
+    if not (folder := (beside / expanduser(reference)).resolve()).is_dir():
         raise Refusal(
             f"workflow {reference} is not in the catalog, nor a folder at {folder}; {suggest(reference, names)}"
         )

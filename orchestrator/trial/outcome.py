@@ -34,7 +34,8 @@ def decide(seen: Observed) -> tuple[str, str]:
         return seen.evaluation_fault or ("evaluator_error", "there is no verdict")
     failed = next((check for check in seen.verdict.checks if check.cause), None)
     if failed is None:
-        return "verified", ""
+        ran = held(seen.verdict, "completion") and held(seen.verdict, "preservation")
+        return ("verified", "") if ran else ("evaluator_error", "some checks never ran")
     if seen.oom_killed:
         return (
             "memory_limit",

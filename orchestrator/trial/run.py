@@ -1,6 +1,7 @@
 """One trial: set up, run the agent, stop it, and only then read what it left."""
 
 import asyncio
+import signal
 import time
 from functools import partial
 from typing import Any
@@ -144,4 +145,6 @@ class Life:
                 "repository_too_large",
                 f"the workspace could not be read within the evaluator's {limit} limit",
             )
+        if isinstance(error, ProcessFailed) and -error.status in (signal.SIGSEGV, signal.SIGBUS):
+            return "repository_corrupt", "reading the repository crashed a reader's native library"
         return "evaluator_error", str(error)

@@ -1,0 +1,15 @@
+def build(repo, rng):
+    repo.facts["word"] = word = f"word{rng.randrange(10**9)}"
+    repo.write("greeting.txt", "hello\n")
+    repo.write("draft.txt", "committed\n")
+    repo.commit("Start")
+    repo.switch("colleague")
+    repo.write("theirs.txt", "a colleague's work\n")
+    repo.commit("Work of a colleague")
+    repo.switch("work")
+    repo.write("draft.txt", "not committed\n")
+    repo.write("untracked.txt", "not tracked\n")
+    repo.expect("greeting.txt", f"{word}\n")
+    repo.expect("run", b"\0\xff\r\n", executable=True)
+    repo.expect("empty", "")
+    repo.expect_link("links/greeting", "../greeting.txt")

@@ -1,0 +1,36 @@
+"""compose.yaml runs the mock campaign with the controller in a container."""
+
+import os
+import secrets
+import sys
+from pathlib import Path
+
+from testcontainers.compose import DockerCompose
+
+from orchestrator.sandbox import recipes
+from tests.engine.harness import ENV, ROOT, trialyard
+
+FETCHED = Path(sys.prefix, "compose/bin/docker-compose")  # by `make test`, where Docker has no Compose plugin
+
+
+def test_one_command_runs_the_demo(host, tmp_path, monkeypatch):
+    trialyard("images", "build")
+    project = f"trialyard-test-{secrets.token_hex(4)}"
+    env = {"TRIALYARD_CONTROLLER_BASE": host.images.ensure(recipes.controller_base()), "COMPOSE_PROJECT_NAME": project}
+    if FETCHED.exists():
+        (tmp_path / "cli-plugins").mkdir()
+        (tmp_path / "cli-plugins/docker-compose").symlink_to(FETCHED)
+        env["DOCKER_CONFIG"] = str(tmp_path)
+    for name in list(os.environ):
+        monkeypatch.delenv(name)
+    for name, value in {**ENV, **env, "DOCKER_BUILDKIT": "0", "TESTCONTAINERS_RYUK_DISABLED": "true"}.items():
+        monkeypatch.setenv(name, value)
+
+    with DockerCompose(ROOT, build=True, wait=False) as compose:
+        container = compose.get_container("controller", include_all=True)
+        status = host.engine.api.wait(container.ID, timeout=300)["StatusCode"]
+        output = "".join(compose.get_logs("controller"))
+    host.engine.api.remove_image(f"{project}-controller")
+    assert status == 0, output
+    assert "4 of 4 started trials verified" in output
+    assert "Building the" not in output  # the images that the host built have the same tags in there

@@ -6,13 +6,16 @@ Requests, each on a channel of its own:
     run DIRECTORY ROWSxCOLUMNS|"" COUNT ARGV... ENV...  standard input and output, then the status
     listen PORT                                       opens a `connection PORT` channel for each client
 
-One process runs at a time, and its descendants are killed when it ends. When the stream closes, falls
-silent or the deadline passes, this exits, and the kernel kills everything else in the container.
+An ARGV of "", a module and its arguments calls that module. One process runs at a time, and its descendants
+are killed when it ends. When the stream closes, falls silent or the deadline passes, this exits, and the
+kernel kills everything else in the container.
+
 Every import here is paid for twice in each trial, hence the C modules in place of their wrappers.
 """
 
 import _ctypes
 import _socket
+import gc
 import os
 import select
 import sys
@@ -98,11 +101,27 @@ def bind(kind: int, port: int) -> _socket.socket:
     return server
 
 
+def call(module: str, *arguments: str) -> None:
+    """Run a module's `main` in this forked process, which saves starting a second Python."""
+    gc.freeze()  # collecting would copy the pages that we share with our parent
+    gc.set_threshold(50_000)
+    signal.set_wakeup_fd(-1)
+    os.closerange(3, 1024)
+    try:
+        __import__(module, fromlist=["main"]).main(*arguments)
+    except BaseException:
+        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        os._exit(1)
+    os._exit(0)
+
+
 def become(directory: bytes, argv: list[bytes], env: list[bytes]) -> None:
     try:
         for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored, signal.SIG_DFL)
         os.chdir(directory)
+        if argv[0] == b"":
+            call(*map(os.fsdecode, argv[1:]))
         os.execvpe(argv[0], argv, {**os.environb, **dict(pair.split(b"=", 1) for pair in env)})
     except OSError as error:
         os.write(2, b"cannot start %s in %s: %s\n" % (argv[0], directory, str(error.strerror).encode()))

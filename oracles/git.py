@@ -83,9 +83,9 @@ class Repository:
         packs = f"{self._objects}/pack"
         names = os.listdir(packs) if os.path.isdir(packs) else []
         packed = [name for name in names if plain_file(f"{packs}/{name}")]
-        for name in packed:
-            if name.endswith(".idx"):
-                check_index(f"{packs}/{name}")
+        for file in packed:
+            if file.endswith(".idx"):
+                check_index(f"{packs}/{file}")
         self._packs = Packs(self._objects) if packed else None
 
         self._refs = self._read_refs()

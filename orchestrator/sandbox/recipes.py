@@ -70,7 +70,7 @@ def toolbox() -> Recipe:
 
 @cache
 def runtime() -> Recipe:
-    files = {**own("relocate.py"), **own(*IN_RUNTIME, prefix="images/")}
+    files = {**own("relocate.py", "bundle.py"), **own(*IN_RUNTIME, prefix="images/")}
     return Recipe("runtime", IMAGES / "runtime.Dockerfile", files, {"TOOLBOX": toolbox()})
 
 
@@ -109,7 +109,9 @@ def wheels(requirements: bytes) -> Recipe:
 def evaluator() -> Recipe:
     libraries = wheels((IMAGES / "evaluator-requirements.txt").read_bytes())
     args = {"BASE": base(), "RUNTIME": runtime(), "WHEELS": libraries}
-    return Recipe("evaluator", IMAGES / "evaluator.Dockerfile", listing(ORACLES, "oracles/"), args)
+    return Recipe(
+        "evaluator", IMAGES / "evaluator.Dockerfile", {**own("bundle.py"), **listing(ORACLES, "oracles/")}, args
+    )
 
 
 def controller_base() -> Recipe:

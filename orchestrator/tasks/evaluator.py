@@ -1,4 +1,4 @@
-"""The controller's side of a conversation with an evaluator (see oracles/__main__.py)."""
+"""The controller's side of a conversation with an evaluator (see oracles/evaluate.py)."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from orchestrator.errors import ProcessFailed, Refusal
 from orchestrator.journal.blobs import StoredState
 from orchestrator.plan.manifest import Limits
 from orchestrator.sandbox.container import Container
-from orchestrator.sandbox.policy import MIB, PYTHON
+from orchestrator.sandbox.policy import MIB
 from orchestrator.tasks.states import Store
 
 
@@ -22,7 +22,7 @@ def verdicts() -> TypeAdapter[Verdict]:
 
 class Evaluator:
     def __init__(self, container: Container, subject: str, limits: Limits) -> None:
-        self._process = container.run("the evaluator", [*PYTHON, "-m", "oracles", subject])
+        self._process = container.run("the evaluator", ["", "oracles.evaluate", subject])
         self._room = limits.workspace_mb * MIB
 
     async def ready(self) -> None:

@@ -1,11 +1,10 @@
-"""The evaluator's program: `oracles SUBJECT`. It says `ready`, and reads nothing until its request comes.
+"""The evaluator's program. It says `ready`, and reads nothing until its request comes.
 
 The request is JSON on standard input. Replies are `KIND LENGTH`, a newline and that many bytes: first the
 archive (`part`, or `known` with the hash of a part that the controller has), then `omissions`, then a
 `verdict`, a `contract` or a `refusal`.
 """
 
-import importlib
 import json
 import os
 import sys
@@ -24,7 +23,7 @@ def reply(kind: str, body: object) -> None:
 
 
 def main(subject: str) -> None:
-    opener = importlib.import_module(f"oracles.{subject}").Repository
+    opener = __import__(f"oracles.{subject}", fromlist=["Repository"]).Repository
     # Absolute paths start in the image's file system, which under some storage drivers is five times slower.
     os.chdir(WORKSPACE)
     checkout = os.path.relpath(CHECKOUT)
@@ -49,8 +48,3 @@ def main(subject: str) -> None:
         reply("contract", survey(body, checkout, opener))
     except (BadFixture, Corrupt, TooLarge, Unsupported) as error:
         reply("refusal", printable(str(error)).encode())
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])
-    os._exit(0)

@@ -1,17 +1,22 @@
-# The readers, and neither VCS.
-ARG BASE
+# The runtime and the readers, and nothing else: neither VCS, and no system.
+ARG TOOLBOX
 ARG RUNTIME
 ARG WHEELS
 FROM $RUNTIME AS runtime
 FROM $WHEELS AS wheels
 
-FROM $BASE
+FROM $TOOLBOX AS kit
 COPY --from=runtime /opt/trialyard /opt/trialyard
 COPY --from=wheels /site /site
-RUN cd /opt/trialyard/runtime/lib/python3.*/ && mv /site/* . && python3 -m compileall -q . && mkdir /workspace
-COPY bundle.py /
+COPY bundle.py relocate.py /
+# tarfile would load the bzip2 and xz libraries in every trial, for nothing.
+RUN cd /opt/trialyard/runtime/lib/python3.*/ && mv /site/* . && rm lib-dynload/_bz2* lib-dynload/_lzma* \
+ && python3 -m compileall -q . && python3 /relocate.py /opt/trialyard/runtime
 COPY oracles /modules/oracles
 RUN python3 /bundle.py /modules
+
+FROM scratch
+COPY --from=kit /opt/trialyard /opt/trialyard
 # pygit2 does not import without a folder to look for certificates in. It needs none of them.
 ENV SSL_CERT_DIR=/opt
-RUN ["/opt/trialyard/runtime/bin/python3", "-ISB", "-c", "import oracles.git, oracles.oak, pygit2"]
+RUN ["/opt/trialyard/runtime/bin/python3", "-ISB", "-c", "import oracles.evaluate, oracles.oak, pygit2"]

@@ -110,7 +110,7 @@ def call(module: str, *arguments: str) -> None:
     try:
         __import__(module, fromlist=["main"]).main(*arguments)
     except BaseException:
-        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        sys.excepthook(*sys.exc_info())
         os._exit(1)
     os._exit(0)
 

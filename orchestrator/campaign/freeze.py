@@ -24,6 +24,7 @@ from orchestrator.plan.records import digest
 from orchestrator.plan.schedule import build_schedule
 from orchestrator.sandbox.policy import Policy, Role
 from orchestrator.sandbox.site import Site
+from orchestrator.sandbox.workspace import Layout
 from orchestrator.tasks.fixtures import Order, build_fixture
 from orchestrator.tasks.subjects import load_subject
 
@@ -91,7 +92,7 @@ def make_plan(sources: Sources, folder: Path, host: Host, blobs: Blobs) -> Plan:
         policy = Policy(limits[name], manifest.runtime, limits[name].setup_seconds + limits[name].evaluation_seconds)
         for variant in manifest.variants:
             orders[key(name, subject, variant)] = Order(
-                task, variant, subject, manifest.instruction_levels, pair, policy
+                task, variant, subject, manifest.instruction_levels, Layout("fixture", policy, pair)
             )
     with host.step(f"Building {len(orders)} fixture{'s' * (len(orders) > 1)}"):
         fixtures = asyncio.run(build_fixtures(orders, folder.resolve(), host, BlobStore(blobs)))

@@ -23,6 +23,7 @@ from orchestrator.journal.recovery import recover
 from orchestrator.plan.records import digest
 from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.site import Site
+from orchestrator.sandbox.workspace import Layout
 from orchestrator.trial.run import run_trial
 from orchestrator.trial.spec import TrialSpec
 
@@ -87,6 +88,7 @@ class Sitting:
             async with Site(
                 self.engine, owner_of(self.campaign), folder, self.ledger.note, self.manifest.parallel
             ) as site:
+                site.upcoming = self.upcoming
                 workers = [self.work(site) for _ in range(self.manifest.parallel)]
                 for error in filter(None, await asyncio.gather(*workers, return_exceptions=True)):
                     raise error
@@ -104,6 +106,10 @@ class Sitting:
             self.ledger.record(RetryScheduled(trial_id=self.state.next_id(previous), retry_of=previous))
             chosen.append(self.state.chain(previous)[-1])
         return chosen
+
+    def upcoming(self) -> Layout | None:
+        wanted = self.queue and not self.stop_reason
+        return TrialSpec.of(self.campaign.plan, self.queue[0].trial).layout if wanted else None
 
     async def work(self, site: Site) -> None:
         while self.queue and not self.stop_reason:

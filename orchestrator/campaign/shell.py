@@ -14,6 +14,7 @@ from orchestrator.plan.schedule import Trial
 from orchestrator.sandbox.link import Stream
 from orchestrator.sandbox.policy import BIN
 from orchestrator.sandbox.site import Site
+from orchestrator.sandbox.workspace import Layout
 from orchestrator.tasks.states import load_state, restore
 from orchestrator.trial.spec import TrialSpec
 
@@ -36,10 +37,10 @@ async def open_shell(
     spec, store = TrialSpec.of(campaign.plan, trial), BlobStore(campaign.blobs)
     host.engine.require_policy(spec.runtime)
     require_images(host, [spec.image])
-    policy = replace(spec.policy, lifetime=LIFETIME_SECONDS)
+    policy = replace(spec.layout.rules, lifetime=LIFETIME_SECONDS)
     async with (
         Site(host.engine, secrets.token_hex(8), "", lambda _: None) as site,
-        site.workspace(trial.trial_id, policy, {"agent": spec.image}) as workspace,
+        site.workspace(Layout(trial.trial_id, policy, {"agent": spec.image})) as workspace,
     ):
         await workspace.ready()
         container, env = workspace.containers["agent"], {**spec.subject.env, "TERM": "xterm"}

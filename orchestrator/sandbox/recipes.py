@@ -108,9 +108,12 @@ def wheels(requirements: bytes) -> Recipe:
 
 def evaluator() -> Recipe:
     libraries = wheels((IMAGES / "evaluator-requirements.txt").read_bytes())
-    args = {"BASE": base(), "RUNTIME": runtime(), "WHEELS": libraries}
+    args = {"TOOLBOX": toolbox(), "RUNTIME": runtime(), "WHEELS": libraries}
     return Recipe(
-        "evaluator", IMAGES / "evaluator.Dockerfile", {**own("bundle.py"), **listing(ORACLES, "oracles/")}, args
+        "evaluator",
+        IMAGES / "evaluator.Dockerfile",
+        {**own("bundle.py", "relocate.py"), **listing(ORACLES, "oracles/")},
+        args,
     )
 
 

@@ -13,8 +13,9 @@ from orchestrator.errors import ProcessFailed, Refusal, StreamLost
 from orchestrator.plan.plan import Fixture
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.files import pack
-from orchestrator.sandbox.policy import BIN, PYTHON, Policy, Role
+from orchestrator.sandbox.policy import BIN, PYTHON
 from orchestrator.sandbox.site import Site
+from orchestrator.sandbox.workspace import Layout
 from orchestrator.tasks.evaluator import Evaluator
 from orchestrator.tasks.load import Task, fill
 from orchestrator.tasks.states import Store
@@ -38,14 +39,13 @@ class Order:
     variant: int
     subject: str
     levels: Sequence[str]
-    images: dict[Role, str]
-    policy: Policy
+    layout: Layout
 
 
 async def build_fixture(order: Order, site: Site, store: Store) -> Fixture:
     where = f"cannot build {order.task.folder / 'fixture.py'} (variant {order.variant}, {order.subject})"
     try:
-        async with asyncio.timeout(order.policy.lifetime):
+        async with asyncio.timeout(order.layout.rules.lifetime):
             return await build(order, site, store)
     except TimeoutError:
         raise Refusal(f"{where}: it ran past setup_seconds plus evaluation_seconds; raise those limits") from None
@@ -57,10 +57,10 @@ async def build_fixture(order: Order, site: Site, store: Store) -> Fixture:
 
 async def build(order: Order, site: Site, store: Store) -> Fixture:
     task = order.task
-    async with site.workspace("fixture", order.policy, order.images) as workspace:
+    async with site.workspace(order.layout) as workspace:
         await workspace.ready()
         builder = workspace.containers["agent"]
-        evaluator = Evaluator(workspace.containers["evaluator"], order.subject, order.policy.limits)
+        evaluator = Evaluator(workspace.containers["evaluator"], order.subject, order.layout.rules.limits)
         declaration = await run_builder(order, builder)
         facts = Declaration.model_validate_json(declaration).facts
         vcs_sha256, version, reference = await describe_vcs(order, builder)

@@ -9,8 +9,9 @@ from typing import Any
 from oracles.records import CHECKOUT
 from orchestrator.agents import Briefing, Launch, find_kind
 from orchestrator.errors import EngineError, ProcessFailed, StreamLost
-from orchestrator.sandbox.policy import MIB, Role
-from orchestrator.sandbox.site import Site, Workspace
+from orchestrator.sandbox.policy import MIB
+from orchestrator.sandbox.site import Site
+from orchestrator.sandbox.workspace import Workspace
 from orchestrator.tasks.evaluator import Evaluator
 from orchestrator.tasks.states import load_state, restore
 from orchestrator.trial.outcome import Observed, summarise
@@ -23,8 +24,7 @@ DRAIN_SECONDS = 5
 async def run_trial(spec: TrialSpec, controller: Controller, site: Site) -> dict[str, Any]:
     """The fields of the trial's row. The controller validates them."""
     began = time.monotonic()
-    images: dict[Role, str] = {"evaluator": spec.evaluator_image, "agent": spec.image}
-    async with site.workspace(spec.trial.trial_id, spec.policy, images) as workspace:
+    async with site.workspace(spec.layout) as workspace:
         seen = await Life(spec, controller, site, workspace).live()
     seconds = round(time.monotonic() - began, 4)
     return {
@@ -105,6 +105,7 @@ class Life:
             seen.measured["agent_seconds"] = round(time.monotonic() - began, 4)
             async with asyncio.timeout(STOP_SECONDS):
                 if seen.status is not None:
+                    self.site.span_ended()
                     await asyncio.wait([copying], timeout=DRAIN_SECONDS)
                 await self.stop_agent()
         finally:

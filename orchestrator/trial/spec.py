@@ -7,6 +7,7 @@ from orchestrator.plan.plan import Fixture, FrozenSubject, Plan
 from orchestrator.plan.records import Record
 from orchestrator.plan.schedule import Trial
 from orchestrator.sandbox.policy import Policy
+from orchestrator.sandbox.workspace import Layout
 from orchestrator.tasks.states import Store
 
 STOP_SECONDS = 30
@@ -42,7 +43,8 @@ class TrialSpec(Record):
         )
 
     @property
-    def policy(self) -> Policy:
-        """Its lifetime is the sum of the phases' deadlines: the trial's hard end-to-end limit."""
+    def layout(self) -> Layout:
+        """The containers' lifetime is the sum of the phases' deadlines: the trial's hard end-to-end limit."""
         phases = self.limits.setup_seconds + self.timeout_seconds + self.limits.evaluation_seconds
-        return Policy(self.limits, self.runtime, phases + 2 * STOP_SECONDS)
+        policy = Policy(self.limits, self.runtime, phases + 2 * STOP_SECONDS)
+        return Layout(self.trial.trial_id, policy, {"evaluator": self.evaluator_image, "agent": self.image})

@@ -12,6 +12,7 @@ from orchestrator.plan.manifest import Limits
 from orchestrator.sandbox import leftovers, policy, recipes
 from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.site import Site
+from orchestrator.sandbox.workspace import Layout
 from tests.engine.harness import until
 
 STALL = """
@@ -44,7 +45,7 @@ def image(host):
 async def container(image, owner, lifetime=120):
     rules = policy.Policy(Limits(), None, lifetime)
     async with Site(Engine(os.environ), owner, "", lambda _: None) as site:  # noqa: SIM117
-        async with site.workspace("test", rules, {"agent": image}) as workspace:
+        async with site.workspace(Layout("test", rules, {"agent": image})) as workspace:
             await workspace.ready()
             workspace.containers["agent"].link.listen(7001, lambda _: None)
             yield workspace.containers["agent"]

@@ -1,0 +1,94 @@
+"""One trial's volume and containers, from creation to removal."""
+
+import asyncio
+import secrets
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from orchestrator.errors import EngineError
+from orchestrator.sandbox import policy
+from orchestrator.sandbox.container import Container
+from orchestrator.sandbox.engine import Engine
+from orchestrator.sandbox.events import History, Watcher
+from orchestrator.sandbox.policy import Policy, Role
+
+
+class Layout(NamedTuple):
+    trial_id: str
+    rules: Policy
+    images: dict[Role, str]
+
+
+class Workspace:
+    """A bounded volume and its containers. The volume's files last as long as one of them runs."""
+
+    def __init__(self, engine: Engine, watcher: Watcher, labels: dict[str, str], layout: Layout) -> None:
+        trial_id, rules, images = self.layout = layout
+        self.created = time.monotonic()
+        self._engine, self._watcher = engine, watcher
+        self._name = f"trialyard-{trial_id}-{secrets.token_hex(4)}"
+        self._labels = {**labels, policy.TRIAL: trial_id}
+        self._gaps = watcher.gaps
+        self._started: set[Container] = set()
+        self._removals: dict[Container, asyncio.Future[None]] = {}
+        self.containers = {
+            role: Container(
+                engine,
+                f"{self._name}-{role}",
+                role,
+                rules.container(role, image, self._name, self._labels),
+            )
+            for role, image in images.items()
+        }
+        watcher.histories.update({container.name: History() for container in self.containers.values()})
+        self._starting = asyncio.ensure_future(self._start())
+
+    async def ready(self) -> None:
+        """Shielded: a call that is abandoned would still create its container, after our clean-up."""
+        if error := await asyncio.shield(self._starting):
+            raise error
+
+    async def interference(self, container: Container) -> str | None:
+        """The Engine's evidence that something outside stopped or held up a container."""
+        actions = await self._watcher.reconcile(container, self.layout.trial_id)
+        if "pause" in actions or ("kill" in actions and not container.killed_by_us):
+            return f"the {container.role} container was killed or paused through the Engine"
+        return None
+
+    @property
+    def events_lost(self) -> bool:
+        return self._watcher.gaps != self._gaps
+
+    def release(self, container: Container) -> asyncio.Future[None]:
+        if container not in self._removals:
+            self._removals[container] = asyncio.ensure_future(self._remove(container))
+        return self._removals[container]
+
+    async def destroy(self) -> None:
+        engine = self._engine
+        await self._starting
+        await asyncio.gather(*map(self.release, self.containers.values()))
+        with suppress(EngineError):  # whatever stays is swept when the site closes
+            await engine.call("remove a volume", engine.api.remove_volume, self._name)
+
+    async def _start(self) -> BaseException | None:
+        async def start(container: Container) -> None:
+            await container.start()
+            self._started.add(container)
+
+        engine, options = self._engine, self.layout.rules.volume()
+        try:
+            await engine.call("create a volume", engine.api.create_volume, self._name, "local", options, self._labels)
+        except EngineError as error:
+            return error
+        results = await asyncio.gather(*map(start, self.containers.values()), return_exceptions=True)
+        return next(filter(None, results), None)
+
+    async def _remove(self, container: Container) -> None:
+        with suppress(EngineError):
+            if container in self._started:
+                await self._watcher.reconcile(container, self.layout.trial_id)
+        del self._watcher.histories[container.name]
+        with suppress(EngineError):
+            await container.remove()

@@ -28,7 +28,7 @@ def main(folder: Path) -> None:
         for library in needed:
             if not (lib / library.name).exists():
                 shutil.copy(library, lib)
-        if needed and program.suffix != ".so":
+        if needed and ".so" not in program.name:
             loader = next(lib / library.name for library in needed if library.name.startswith("ld-"))
             # RPATH, unlike RUNPATH, covers indirect needs and outranks the image's LD_LIBRARY_PATH.
             subprocess.run(["patchelf", "--set-interpreter", loader, program], check=True)

@@ -3,7 +3,7 @@
 import json
 from difflib import get_close_matches
 from hashlib import sha256
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -22,18 +22,27 @@ def suggest(word: str, known: list[str]) -> str:
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(sorted(known))}"
 
 
+def keys_at(model: Any, path: tuple[int | str, ...]) -> list[str]:
+    """The keys of the table at a path, which may lead through lists, dicts and optional fields."""
+    for step in path:
+        if step in getattr(model, "model_fields", ()):
+            model = model.model_fields[step].annotation
+            while get_args(model):
+                model = [argument for argument in get_args(model) if argument is not type(None)][-1]
+    return list(model.model_fields)
+
+
 def explain(error: ValidationError, model: type[Record]) -> str:
     """One line for each problem, naming the key as the user wrote it."""
-    schema = model.model_json_schema()
-    tables = [schema, *schema.get("$defs", {}).values()]
-    keys = sorted({key for table in tables for key in table.get("properties", {})})
     lines = []
     for problem in error.errors()[:10]:
         where = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in problem["loc"]).lstrip(".")
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             key = str(problem["loc"][-1])
-            message = "belongs in another table" if key in keys else f"unknown key; {suggest(key, keys)}"
+            message = f"unknown key; {suggest(key, keys_at(model, problem['loc'][:-1]))}"
+            if key in model.model_fields:
+                message = "belongs in another table: move it to the top, above the first [table]"
         elif problem["type"] == "missing":
             message = "is required"
         elif isinstance(problem["input"], str | int | float):

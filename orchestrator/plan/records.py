@@ -29,7 +29,7 @@ def keys_at(model: Any, path: tuple[int | str, ...]) -> list[str]:
             model = model.model_fields[step].annotation
             while get_args(model):
                 model = [argument for argument in get_args(model) if argument is not type(None)][-1]
-    return list(model.model_fields)
+    return list(getattr(model, "model_fields", ()))
 
 
 def explain(error: ValidationError, model: type[Record]) -> str:
@@ -41,8 +41,10 @@ def explain(error: ValidationError, model: type[Record]) -> str:
         if problem["type"] == "extra_forbidden":
             key = str(problem["loc"][-1])
             message = f"unknown key; {suggest(key, keys_at(model, problem['loc'][:-1]))}"
-            if key in model.model_fields:
-                message = "belongs in another table: move it to the top, above the first [table]"
+            homes = {"at the top, above the first table": list(model.model_fields)}
+            homes |= {f"in {name}": keys_at(model, (name,)) for name in model.model_fields}
+            if home := next((home for home, keys in homes.items() if key in keys), None):
+                message = f"belongs in another table: put it {home}"
         elif problem["type"] == "missing":
             message = "is required"
         elif isinstance(problem["input"], str | int | float):

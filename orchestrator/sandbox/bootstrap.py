@@ -34,8 +34,7 @@ class Bootstrap:
                 raise Refusal(f"apt has no source for {self._release}; check that `apt-get update` works")
             components = "main,universe" if platform.freedesktop_os_release()["ID"] == "ubuntu" else "main"
             self._run(
-                "perl",
-                scratch / "usr/bin/mmdebstrap",
+                *("sh", "-c", 'PATH="$0:$PATH" exec mmdebstrap "$@"', scratch / "usr/bin"),  # its helpers are there too
                 "--variant=apt",
                 f"--components={components}",
                 f"--include={packages}",

@@ -82,12 +82,7 @@ class Report(Status):
 
 def report(state: State, status: Status) -> Report:
     manifest = state.plan.manifest
-    names = (
-        "workflow",
-        "agent" if manifest.compare == "subject" else "subject",
-        "instruction_level",
-        "fault",
-    )
+    names = ("workflow", "agent" if manifest.compare == "subject" else "subject", "instruction_level", "fault")
     groups: dict[tuple[str, ...], dict[str, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
     for attempt in state.counted():
         trial: Trial = attempt.trial
@@ -141,11 +136,7 @@ def resource(rows: list[Row | None], name: str, successes: int) -> Resource:
     observed = fsum(values) if values else None
     total = observed if len(values) == len(rows) else None
     return Resource(
-        len(rows),
-        len(values),
-        observed,
-        total,
-        total / successes if total is not None and successes else None,
+        len(rows), len(values), observed, total, total / successes if total is not None and successes else None
     )
 
 

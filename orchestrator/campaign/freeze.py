@@ -125,10 +125,7 @@ async def build_fixtures(orders: dict[str, Order], folder: Path, host: Host, sto
             return await build_fixture(order, site, store)
 
     try:
-        async with (
-            Site(host.engine, owner, str(folder), lambda _: None) as site,
-            asyncio.TaskGroup() as group,
-        ):
+        async with Site(host.engine, owner, str(folder), lambda _: None) as site, asyncio.TaskGroup() as group:
             built = {name: group.create_task(build(order)) for name, order in orders.items()}
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None

@@ -116,8 +116,5 @@ class Display:
             running = list(self._running.values())
             now = f"{len(running)} running" if len(running) != 1 else running[0]
             self._bar.update(
-                self._task,
-                advance=finished,
-                description=harmless(f"{self._passed} passed, {now}"),
-                refresh=True,
+                self._task, advance=finished, description=harmless(f"{self._passed} passed, {now}"), refresh=True
             )

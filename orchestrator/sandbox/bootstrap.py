@@ -103,13 +103,7 @@ class Bootstrap:
             remedy = "install Rust, name an Oak binary, or use Git alone" if argv[0] == "cargo" else "install it"
             raise Refusal(f"building images with no registry needs {argv[0]}; {remedy}")
         done = subprocess.run(
-            argv,
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            check=False,
+            argv, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
         )
         if done.returncode:
             raise Refusal(f"`{' '.join(map(str, argv))}` failed:\n{done.stderr.strip()[-2000:]}")

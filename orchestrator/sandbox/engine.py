@@ -62,14 +62,7 @@ class Engine:
 
     @property
     def facts(self) -> dict[str, str]:
-        names = (
-            "ServerVersion",
-            "OperatingSystem",
-            "KernelVersion",
-            "Architecture",
-            "Driver",
-            "CgroupVersion",
-        )
+        names = ("ServerVersion", "OperatingSystem", "KernelVersion", "Architecture", "Driver", "CgroupVersion")
         return {name: str(self.info.get(name)) for name in (*names, "NCPU", "MemTotal")}
 
     @property

@@ -34,10 +34,7 @@ class Workspace:
         self._removals: dict[Container, asyncio.Future[None]] = {}
         self.containers = {
             role: Container(
-                engine,
-                f"{self._name}-{role}",
-                role,
-                rules.container(role, image, self._name, self._labels),
+                engine, f"{self._name}-{role}", role, rules.container(role, image, self._name, self._labels)
             )
             for role, image in images.items()
         }

@@ -33,11 +33,7 @@ class Evaluator:
         """Store the workspace. Parts that are `known` to be in the store are not sent again."""
         request = {"action": action, "known": known, "room": self._room}
         await self._process.stdio.write(json.dumps(request).encode() + b"\n")
-        parts, have, room = (
-            [],
-            set(known),
-            4 * self._room,
-        )  # content, and headers for the most files there can be
+        parts, have, room = ([], set(known), 4 * self._room)  # content, and headers for the most files there can be
         while (message := await self._receive(MAX_PART, "part", "known", "omissions"))[0] != "omissions":
             kind, body = message
             room -= max(len(body), 1 << 12)

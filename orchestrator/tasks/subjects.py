@@ -24,8 +24,5 @@ def instructions(name: str, level: str, reference: str) -> str:
     if level != "none":
         sections.append(read(f"{name}/cheatsheet.md"))
     if level == "full":
-        sections += [
-            read(f"{name}/guide.md"),
-            f"## {title} command reference\n\n```\n{reference.strip()}\n```",
-        ]
+        sections += [read(f"{name}/guide.md"), f"## {title} command reference\n\n```\n{reference.strip()}\n```"]
     return "\n\n".join(sections)

@@ -37,10 +37,7 @@ def decide(seen: Observed) -> tuple[str, str]:
         ran = held(seen.verdict, "completion") and held(seen.verdict, "preservation")
         return ("verified", "") if ran else ("evaluator_error", "some checks never ran")
     if seen.oom_killed:
-        return (
-            "memory_limit",
-            f"one of the agent's processes was killed at the memory limit, and {failed.detail}",
-        )
+        return ("memory_limit", f"one of the agent's processes was killed at the memory limit, and {failed.detail}")
     if seen.verdict.disk_full:
         return "disk_limit", f"the workspace is full, and {failed.detail}"
     return str(failed.cause), failed.detail

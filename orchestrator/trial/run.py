@@ -1,7 +1,6 @@
 """One trial: set up, run the agent, stop it, and only then read what it left."""
 
 import asyncio
-import signal
 import time
 from functools import partial
 from typing import Any
@@ -12,8 +11,8 @@ from orchestrator.errors import EngineError, ProcessFailed, StreamLost
 from orchestrator.sandbox.policy import MIB
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Workspace
-from orchestrator.tasks.evaluator import Evaluator
 from orchestrator.tasks.states import load_state, restore
+from orchestrator.trial.evaluation import Evaluation
 from orchestrator.trial.outcome import Observed, summarise
 from orchestrator.trial.output import Capture
 from orchestrator.trial.spec import STOP_SECONDS, Controller, TrialSpec
@@ -27,18 +26,13 @@ async def run_trial(spec: TrialSpec, controller: Controller, site: Site) -> dict
     async with site.workspace(spec.layout) as workspace:
         seen = await Life(spec, controller, site, workspace).live()
     seconds = round(time.monotonic() - began, 4)
-    return {
-        **summarise(seen),
-        "trial_seconds": seconds,
-        "timeout_seconds": spec.timeout_seconds,
-        "storage": "tmpfs",
-    }
+    return {**summarise(seen), "trial_seconds": seconds, "timeout_seconds": spec.timeout_seconds, "storage": "tmpfs"}
 
 
 class Life:
     def __init__(self, spec: TrialSpec, controller: Controller, site: Site, workspace: Workspace) -> None:
         self.spec, self.controller, self.site, self.workspace = spec, controller, site, workspace
-        self.agent, self.reader = workspace.containers["agent"], workspace.containers["evaluator"]
+        self.agent = workspace.containers["agent"]
         self.keep = partial(controller.append, spec.trial.trial_id)
         self.seen = Observed()
 
@@ -55,18 +49,11 @@ class Life:
         try:
             await self.run_agent(launch)
         except (EngineError, TimeoutError) as error:
-            seen.fault = (
-                "engine_error",
-                str(error) or "the Engine did not confirm in time that the agent stopped",
-            )
+            seen.fault = ("engine_error", str(error) or "the Engine did not confirm in time that the agent stopped")
             return seen
         seen.measured["timing"] = "contended" if self.site.contended(span) else "exclusive"
         self.workspace.release(self.agent)
-        try:
-            async with asyncio.timeout(limits.evaluation_seconds):
-                await self.evaluate()
-        except (ProcessFailed, StreamLost, TimeoutError) as error:
-            seen.evaluation_fault = await self.explain_evaluator(error)
+        await self.evaluation.run(seen, self.initial.parts)
         return seen
 
     async def set_up(self) -> Launch:
@@ -79,11 +66,11 @@ class Life:
         self.initial = await load_state(self.controller, spec.fixture.state)
 
         await self.workspace.ready()
-        self.evaluator = Evaluator(self.reader, spec.trial.subject, spec.limits)
+        self.evaluation = Evaluation(spec, self.controller, self.workspace)
         # A copy leaves a VCS's cache of file times stale. Refreshing it is not the agent's work.
         status = f"{spec.subject.verbs}\ncd {CHECKOUT}\nvcs_status >/dev/null"
         await restore(self.agent, self.controller, self.initial, status, spec.subject.env)
-        await self.evaluator.ready()
+        await self.evaluation.ready()
         return Launch(
             launch.argv, {**spec.subject.env, **spec.agent.env, **launch.env, "TRIAL_PROMPT": prompt.decode()}
         )
@@ -124,28 +111,3 @@ class Life:
             seen.fault = "engine_error", evidence
         elif seen.sandbox_died and not self.agent.link.violated and (ending.voluntary or self.workspace.events_lost):
             seen.fault = "engine_error", seen.sandbox_died
-
-    async def evaluate(self) -> None:
-        self.seen.measured["state"] = await self.evaluator.archive("judge", self.controller, self.initial.parts)
-        self.seen.verdict, text = await self.evaluator.judge(await self.controller.fetch(self.spec.fixture.contract))
-        await self.keep("verdict.json", text)
-
-    async def explain_evaluator(self, error: Exception) -> tuple[str, str]:
-        """The evaluator read this task's fixture within its limits, so what exceeds them is the agent's."""
-        try:
-            async with asyncio.timeout(STOP_SECONDS):
-                ending = await self.reader.stop()
-                evidence = await self.workspace.interference(self.reader)
-        except (EngineError, TimeoutError) as failure:
-            return "engine_error", str(failure) or "the Engine did not confirm in time that the evaluator stopped"
-        if evidence:
-            return "engine_error", evidence
-        if ending.oom_killed or isinstance(error, TimeoutError):
-            limit = "memory" if ending.oom_killed else "time"
-            return (
-                "repository_too_large",
-                f"the workspace could not be read within the evaluator's {limit} limit",
-            )
-        if isinstance(error, ProcessFailed) and -error.status in (signal.SIGSEGV, signal.SIGBUS):
-            return "repository_corrupt", "reading the repository crashed a reader's native library"
-        return "evaluator_error", str(error)

@@ -1,0 +1,47 @@
+"""A trial's last phase: archiving and judging what a stopped agent left."""
+
+import asyncio
+import signal
+
+from orchestrator.errors import EngineError, ProcessFailed, StreamLost
+from orchestrator.sandbox.workspace import Workspace
+from orchestrator.tasks.evaluator import Evaluator
+from orchestrator.trial.outcome import Observed
+from orchestrator.trial.spec import STOP_SECONDS, Controller, TrialSpec
+
+
+class Evaluation:
+    def __init__(self, spec: TrialSpec, controller: Controller, workspace: Workspace) -> None:
+        self.spec, self.controller, self.workspace = spec, controller, workspace
+        self.reader = workspace.containers["evaluator"]
+        self.evaluator = Evaluator(self.reader, spec.trial.subject, spec.limits)
+
+    async def ready(self) -> None:
+        await self.evaluator.ready()
+
+    async def run(self, seen: Observed, known_parts: list[str]) -> None:
+        spec, controller = self.spec, self.controller
+        try:
+            async with asyncio.timeout(spec.limits.evaluation_seconds):
+                seen.measured["state"] = await self.evaluator.archive("judge", controller, known_parts)
+                seen.verdict, text = await self.evaluator.judge(await controller.fetch(spec.fixture.contract))
+                await controller.append(spec.trial.trial_id, "verdict.json", text)
+        except (ProcessFailed, StreamLost, TimeoutError) as error:
+            seen.evaluation_fault = await self.explain(error)
+
+    async def explain(self, error: Exception) -> tuple[str, str]:
+        """The evaluator read this task's fixture within its limits, so what exceeds them is the agent's."""
+        try:
+            async with asyncio.timeout(STOP_SECONDS):
+                ending = await self.reader.stop()
+                evidence = await self.workspace.interference(self.reader)
+        except (EngineError, TimeoutError) as failure:
+            return "engine_error", str(failure) or "the Engine did not confirm in time that the evaluator stopped"
+        if evidence:
+            return "engine_error", evidence
+        if ending.oom_killed or isinstance(error, TimeoutError):
+            limit = "memory" if ending.oom_killed else "time"
+            return "repository_too_large", f"the workspace could not be read within the evaluator's {limit} limit"
+        if isinstance(error, ProcessFailed) and -error.status in (signal.SIGSEGV, signal.SIGBUS):
+            return "repository_corrupt", "reading the repository crashed a reader's native library"
+        return "evaluator_error", str(error)

@@ -144,6 +144,7 @@ class Supervisor:
             self.pumps.append(Pump(self.mux, channel, source, None))
         elif verb == b"listen":
             server = bind(_socket.SOCK_STREAM, int(fields[0]))
+            server.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
             server.listen(framing.MAX_CHANNELS)
             self.listeners[server.fileno()] = server, fields[0]
         else:
@@ -195,7 +196,8 @@ class Supervisor:
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         os.set_blocking(1, False)
-        while (left := min(deadline, heard + framing.SILENCE_SECONDS) - time.monotonic()) > 0:
+        while (now := time.monotonic()) < deadline:
+            left = max(0, min(deadline, heard + framing.SILENCE_SECONDS) - now)
             sources = [p.source for p in self.pumps if p.source is not None and p.channel.credit]
             sinks = [p.sink for p in self.pumps if p.sink is not None and p.channel.inbox]
             if max(len(mux.channels), len(self.pumps)) < framing.MAX_CHANNELS - 8:
@@ -208,6 +210,8 @@ class Supervisor:
                     return framing.EXIT_STREAM_CLOSED
                 heard = time.monotonic()
                 mux.feed(data)
+            elif not left:  # only after looking: an agent can keep us off the CPU while heartbeats queue up
+                break
             for pump in self.pumps:
                 pump.step(readable, writable)
             self.pumps = [p for p in self.pumps if p.source is not None or p.sink is not None]

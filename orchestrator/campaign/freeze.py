@@ -22,6 +22,7 @@ from orchestrator.journal.blobs import Blobs
 from orchestrator.plan.plan import Fixture, Plan, Provenance, decode_plan, encode_plan, key
 from orchestrator.plan.records import digest
 from orchestrator.plan.schedule import build_schedule
+from orchestrator.sandbox import recipes
 from orchestrator.sandbox.policy import Policy, Role
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Layout
@@ -70,6 +71,11 @@ def build_images(sources: Sources, host: Host) -> list[str]:
     images = TrialImages(sources, host.images)
     with measurement_lock(host.engine.lock_path, False, host.step):
         return [images.evaluator(), *dict.fromkeys(trial_images(sources, images).values())]
+
+
+def build_controller_base(host: Host) -> str:
+    with measurement_lock(host.engine.lock_path, False, host.step):
+        return host.images.ensure(recipes.controller_base())
 
 
 def trial_images(sources: Sources, images: TrialImages) -> dict[str, str]:

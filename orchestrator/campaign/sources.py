@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import expanduser
+from os.path import expanduser, realpath
 from pathlib import Path
 
 import orchestrator
@@ -34,7 +34,7 @@ class Sources:
 
 
 def locate(beside: Path, relative: str) -> Path:
-    if not (path := (beside / expanduser(relative)).resolve()).exists():
+    if not (path := Path(realpath(beside / expanduser(relative)))).exists():
         raise Refusal(f"{relative} does not exist; paths are relative to {beside}")
     return path
 
@@ -45,7 +45,7 @@ def harness_digest() -> str:
 
 
 def load_sources(path: Path, campaign: Path | None, manifest: Manifest | None = None) -> Sources:
-    path = path.resolve()
+    path = Path(realpath(path))
     manifest = manifest or read_record(path, Manifest)
     tasks = {task.name: task for task in (load_task(find_task(name, path.parent)) for name in manifest.workflows)}
     if len(tasks) < len(manifest.workflows):

@@ -16,7 +16,7 @@ from orchestrator.errors import Refusal
 
 class Trialyard(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         gc.set_threshold(50_000)  # imports make many objects and no garbage
         atexit.register(gc.freeze)  # nor is any worth collecting at exit
         try:

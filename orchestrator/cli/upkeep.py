@@ -30,15 +30,14 @@ def build(manifest: Path | None, subjects: tuple[str, ...], controller_base: boo
       trialyard images build
       trialyard images build --bootstrap --manifest pilot.toml
     """
-    from orchestrator.campaign.freeze import build_images
+    from orchestrator.campaign.freeze import build_controller_base, build_images
     from orchestrator.campaign.sources import demo_sources, load_sources
-    from orchestrator.sandbox import recipes
 
     if bool(manifest) + bool(subjects) + controller_base > 1:
         raise click.UsageError("give only one of --manifest, --subject and --controller-base")
     host = options.this_host(bootstrap)
     if controller_base:
-        click.echo(host.images.ensure(recipes.controller_base()))
+        click.echo(build_controller_base(host))
     else:
         sources = load_sources(manifest, None) if manifest else demo_sources(subjects)
         click.echo("\n".join(build_images(sources, host)))

@@ -68,6 +68,11 @@ class State:
 
     def reserve(self, trial_ids: list[str]) -> None:
         for trial_id in trial_ids:
+            if trial_id not in self.attempts:
+                previous = self.chain(self._find(trial_id.partition(".")[0]).trial.trial_id)[-1]
+                if previous.unresolved:
+                    self._finish(previous, previous.closed_as("controller_lost", "the journal has lost its end"))
+                self._retry(trial_id, previous.trial.trial_id)
             attempt = self._start(trial_id)
             self._finish(attempt, attempt.closed_as("uncertain_start", "the journal may have lost its start"))
 

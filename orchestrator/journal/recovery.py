@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from hashlib import sha256
+from itertools import count, takewhile
 from pathlib import Path
 
 from orchestrator.journal import durable, log
@@ -17,7 +18,11 @@ def uncertain_starts(state: State, torn: bool, folders: Collection[str]) -> list
     """
     pending = [trial_id for trial_id, attempt in state.attempts.items() if attempt.pending]
     suspect = torn and not any(attempt.unresolved for attempt in state.attempts.values())
-    return [trial_id for place, trial_id in enumerate(pending) if trial_id in folders or (suspect and place == 0)]
+    uncertain = [trial_id for place, trial_id in enumerate(pending) if trial_id in folders or (suspect and place == 0)]
+    for trial_id, chain in state.chains.items():  # and retries, of which the journal may have lost all trace
+        if chain[-1].started or chain[-1].trial.trial_id in folders:
+            uncertain += takewhile(folders.__contains__, (f"{trial_id}.{number}" for number in count(len(chain) + 1)))
+    return uncertain
 
 
 def recover(path: Path, intact_bytes: int, head: str, uncertain: list[str]) -> None:

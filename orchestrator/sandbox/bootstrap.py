@@ -19,6 +19,10 @@ from orchestrator.errors import Refusal
 from orchestrator.plan.records import digest
 
 
+def host_release() -> str | None:
+    return platform.freedesktop_os_release().get("VERSION_CODENAME") if shutil.which("apt-get") else None
+
+
 class Bootstrap:
     def __init__(self, cache: Path) -> None:
         self._cache = cache
@@ -75,12 +79,12 @@ class Bootstrap:
 
     @cached_property
     def _release(self) -> str:
-        if not shutil.which("apt-get"):
+        if not (release := host_release()):
             raise Refusal(
                 "with no container registry, images can be built only on Debian or Ubuntu. Give Docker a "
                 "registry, or set TRIALYARD_REGISTRY to a mirror."
             )
-        return platform.freedesktop_os_release()["VERSION_CODENAME"]
+        return release
 
     @cached_property
     def _apt(self) -> list[str]:

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from orchestrator.errors import EngineError, Refusal
 from orchestrator.sandbox import recipes
-from orchestrator.sandbox.bootstrap import Bootstrap
+from orchestrator.sandbox.bootstrap import Bootstrap, host_release
 from orchestrator.sandbox.engine import Engine, asking
 from orchestrator.sandbox.files import Files, pack
 from orchestrator.sandbox.recipes import Base, Recipe
 
+RELEASE_LABEL = "trialyard.release"
 Step = Callable[[str], AbstractContextManager[object]]  # shows that something slow is going on
 
 
@@ -60,7 +61,7 @@ class Images:
         for parent in recipe.args.values():
             self.ensure(parent)
         registry = self._options.registry
-        if recipe.bootstrap and not self._obtain(f"{registry}{recipe.upstream}"):
+        if recipe.bootstrap and self._from_host(recipe):
             with self._step(f"Bootstrapping the {recipe.name} image from this host's packages ({recipe.takes})"):
                 made = recipe.bootstrap(self._host)
                 if isinstance(made, Path):
@@ -81,6 +82,22 @@ class Images:
                 self._engine.api.remove_image(tag)
         return tags
 
+    def _from_host(self, recipe: Recipe) -> bool:
+        """The toolbox settles which release all later images come from, as their C libraries and Pythons must agree."""
+        upstream, toolbox = f"{self._options.registry}{recipe.upstream}", recipes.toolbox()
+        if recipe is toolbox:
+            return not self._obtain(upstream)
+        labels = (self._engine.image(self.ensure(toolbox)) or {})["Config"].get("Labels") or {}
+        release = labels.get(RELEASE_LABEL, recipes.RELEASE)
+        if release == host_release():
+            return release != recipes.RELEASE or not self._obtain(upstream)
+        if release != recipes.RELEASE or not (self._engine.image(upstream) or self._obtain(upstream)):
+            raise Refusal(
+                f"the images on this Engine come from {release}, and neither this host nor a registry has that "
+                "release to offer. Run `trialyard clean --images`, and build them anew."
+            )
+        return False
+
     def _obtain(self, name: str) -> bool:
         if self._options.bootstrap and name.removeprefix(self._options.registry) in recipes.UPSTREAM:
             return False
@@ -98,9 +115,10 @@ class Images:
 
     def _import(self, tag: str, root: Path) -> None:
         path = "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+        label = f"LABEL {RELEASE_LABEL}={host_release()}"
         with asking(f"import {tag}"):
             repository, version = tag.split(":")
-            reply = self._engine.api.import_image(str(root), repository, version, changes=[path])
+            reply = self._engine.api.import_image(str(root), repository, version, changes=[path, label])
         if not self._engine.image(tag):
             raise EngineError(f"the Docker Engine could not import {root}: {reply}")
 

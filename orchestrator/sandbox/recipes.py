@@ -13,7 +13,8 @@ from orchestrator.sandbox.files import Files, fingerprint, listing
 
 IMAGES = Path(framing.__file__).parent
 ORACLES = Path(records.__file__).parent
-UPSTREAM = DEBIAN, RUST = "debian:bookworm-slim", "rust:1-bookworm"
+RELEASE = "bookworm"
+UPSTREAM = DEBIAN, RUST = f"debian:{RELEASE}-slim", f"rust:1-{RELEASE}"
 IN_RUNTIME = ("__init__.py", "builder.py", "framing.py", "resolver.py", "supervisor.py")
 
 

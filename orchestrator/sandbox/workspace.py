@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from images import framing
 from orchestrator.errors import EngineError
 from orchestrator.sandbox import policy
 from orchestrator.sandbox.container import Container
@@ -51,6 +52,8 @@ class Workspace:
         actions = await self._watcher.reconcile(container, self.layout.trial_id)
         if "pause" in actions or ("kill" in actions and not container.killed_by_us):
             return f"the {container.role} container was killed or paused through the Engine"
+        if container.ending and container.ending.exit_code == framing.EXIT_ABANDONED:
+            return f"the {container.role} container stopped hearing from the controller"
         return None
 
     @property

@@ -49,7 +49,8 @@ class Life:
         try:
             await self.run_agent(launch)
         except (EngineError, TimeoutError) as error:
-            seen.fault = ("engine_error", str(error) or "the Engine did not confirm in time that the agent stopped")
+            if not seen.timed_out:  # an agent that runs wild can be slow to kill
+                seen.fault = "engine_error", str(error) or "the Engine did not confirm in time that the agent stopped"
             return seen
         seen.measured["timing"] = "contended" if self.site.contended(span) else "exclusive"
         self.workspace.release(self.agent)

@@ -58,10 +58,11 @@ class Yard:
     def __call__(self, command, *args, **options):
         return trialyard(command, "--campaign-dir", self.folder, *args, **options)
 
-    def start(self, *args, env=None):
+    def start(self, *args, env=None, **options):
         argv = [*COMMAND, "run", "--campaign-dir", self.folder, *args]
         with (self.manifest.parent / "log").open("ab") as log:
-            return subprocess.Popen(argv, env=ENV | (env or {}), stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            options |= {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            return subprocess.Popen(argv, env=ENV | (env or {}), **options)
 
     @property
     def log(self):

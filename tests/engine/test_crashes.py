@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 
+from orchestrator.campaign.locks import measurement_lock
 from tests.engine.harness import Yard, mock_agent, trialyard, until
 
 WAITS = mock_agent("waits", "echo here; setsid sleep 1000 & sleep 1000")
@@ -73,8 +74,8 @@ def test_a_container_that_starts_after_its_controller_died_stops_too(tmp_path, p
     assert_each_ran_once(yard)
 
 
-def test_a_frozen_controller_is_abandoned(tmp_path):
-    yard = Yard(tmp_path, [WAITS])
+def test_a_controller_frozen_past_the_timeout_does_not_blame_the_agent(tmp_path):
+    yard = Yard(tmp_path, [mock_agent("chatty", "while sleep 0.1; do echo here; done")], trial_timeout_seconds=5)
     controller = yard.start()
     until(yard.agent_has_spoken)
     controller.send_signal(signal.SIGSTOP)
@@ -107,6 +108,16 @@ def test_ctrl_c(tmp_path, proxy, phase, presses):
         assert causes == ["operator_stop"]
     yard("resume", expect=3 if "operator_stop" in causes else 0)
     assert_each_ran_once(yard)
+
+
+def test_sigterm_stops_a_background_run_that_waits_for_the_lock(tmp_path, host):
+    yard = Yard(tmp_path)
+    with measurement_lock(host.engine.lock_path, True, host.step):
+        controller = yard.start(preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN))  # as `&` does
+        until(lambda: "Waiting for another campaign" in yard.log)
+        controller.terminate()
+        assert controller.wait(10) == 3
+    assert not yard.events()
 
 
 def test_sigterm_interrupts_at_once_and_a_retry_is_a_linked_attempt(tmp_path):

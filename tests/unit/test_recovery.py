@@ -87,6 +87,21 @@ def test_a_scheduled_retry_can_be_the_uncertain_start(tmp_path):
     assert (campaign.state.rows[2].cause, campaign.state.rows[2].retry_of) == ("uncertain_start", FIRST.trial_id)
 
 
+@pytest.mark.parametrize("kept", [0, 1, 2])
+def test_retries_that_left_only_their_folders_stay_in_the_record(tmp_path, kept):
+    write_campaign(tmp_path, PAIR, ran(FIRST, "no_change")[:kept])
+    ids = [FIRST.trial_id + suffix for suffix in ("", ".2", ".3")]
+    for trial_id in ids:
+        (tmp_path / "trials" / trial_id).mkdir(parents=True)
+    assert Campaign(tmp_path).needs_recovery
+    state = acknowledge(Campaign(tmp_path)).state
+    first = ["uncertain_start", "controller_lost", "no_change"][kept]
+    assert [(row.trial_id, row.cause) for row in state.rows] == list(
+        zip(ids, [first, *["uncertain_start"] * 2], strict=True)
+    )
+    assert state.next_id(FIRST.trial_id) == f"{FIRST.trial_id}.4"
+
+
 @pytest.mark.parametrize("journal", ["cut between lines", "deleted"])
 def test_a_trials_folder_without_a_start_shows_that_records_are_lost(tmp_path, journal):
     write_campaign(tmp_path, PAIR)

@@ -6,8 +6,26 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, model_validator
 
 from orchestrator.journal.causes import CAUSES, Outcome
+from orchestrator.plan.prices import Amount, Usage
 from orchestrator.plan.records import Record
 from orchestrator.plan.schedule import Trial
+
+
+class Metering(Record):
+    """What the gateway saw of one trial. `charged` counts against caps, and is no measurement."""
+
+    requests: int
+    measured: int
+    refused: int
+    unaccounted: int  # sent, and its usage never came
+    observed: Usage | None
+    charged_tokens: int
+    charged_usd: float | None
+    resolved_models: dict[str, list[str]]
+    model_drift: bool
+    cli_tokens: int | None
+    cli_disagrees: bool | None
+    settings: dict[str, str | None]  # of its first request
 
 
 class Row(Trial):
@@ -29,6 +47,14 @@ class Row(Trial):
     token_source: str | None = None
     turns: NonNegativeInt | None = None
     tool_calls: NonNegativeInt | None = None
+    usd: NonNegativeFloat | None = None
+    live: bool = False  # a model answered, and no reply was scripted
+    metering: Metering | None = None
+    agent_version: str | None = None
+    sitting: int | None = None
+    host: str | None = None
+    load: NonNegativeFloat | None = None
+    image_cache: Literal["cold", "warm"] | None = None
     output_bytes: NonNegativeInt | None = None
     output_truncated: bool | None = None
     state: str | None = None  # the final workspace, in the blob store
@@ -120,6 +146,60 @@ class LeftoversRemoved(Stamped):
     names: list[str]
 
 
+class RequestReserved(Stamped):
+    """The worst case of one request to a provider. It is on disk before the request is sent."""
+
+    event: Literal["request_reserved"] = "request_reserved"
+    trial_id: str
+    request: int
+    model: str
+    input_tokens: NonNegativeInt
+    output_tokens: NonNegativeInt
+    nano_usd: NonNegativeInt | None
+    settings: dict[str, str | None] = {}
+
+    @property
+    def amount(self) -> Amount:
+        return Amount(1, self.input_tokens + self.output_tokens, self.nano_usd or 0)
+
+
+class RequestSettled(Stamped):
+    event: Literal["request_settled"] = "request_settled"
+    trial_id: str
+    request: int
+    result: Literal["measured", "refused", "unsent", "unknown"]
+    status: int | None = None
+    usage: Usage | None = None
+    nano_usd: NonNegativeInt | None = None
+    model: str | None = None
+    tool_calls: NonNegativeInt = 0
+    scripted: bool = False
+    problem: str | None = None
+    outage: bool = False  # the problem is the provider's or the account's, and not the agent's
+    retry_seconds: float | None = None
+    overrun: str | None = None  # how it passed its reservation
+
+
+class RequestDenied(Stamped):
+    event: Literal["request_denied"] = "request_denied"
+    trial_id: str
+    reason: str
+
+
+class Finding(Record):
+    probe: str
+    result: Literal["held", "inconclusive", "failed"]
+    detail: str
+
+
+class DrillFinished(Stamped):
+    event: Literal["drill_finished"] = "drill_finished"
+    held: bool
+    images: list[str]
+    seconds: float
+    findings: list[Finding]
+
+
 Event = Annotated[
     SittingStarted
     | SittingEnded
@@ -130,6 +210,10 @@ Event = Annotated[
     | EngineEvent
     | EngineGap
     | EngineReconciled
-    | LeftoversRemoved,
+    | LeftoversRemoved
+    | RequestReserved
+    | RequestSettled
+    | RequestDenied
+    | DrillFinished,
     Field(discriminator="event"),
 ]

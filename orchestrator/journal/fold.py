@@ -6,6 +6,7 @@ from orchestrator.errors import JournalError
 from orchestrator.journal import events
 from orchestrator.journal.causes import JUDGED
 from orchestrator.journal.events import Event, Row
+from orchestrator.journal.spending import Spending
 from orchestrator.plan.plan import Plan
 from orchestrator.plan.schedule import Trial
 
@@ -36,6 +37,8 @@ class State:
         self.chains = {trial_id: [attempt] for trial_id, attempt in self.attempts.items()}
         self.rows: list[Row] = []  # in the order that they finished
         self.recoveries: list[events.JournalRecovered] = []
+        self.spending = Spending()
+        self.sittings = 0
         self.engine_gaps = 0
         self.stop_reason: str | None = None
         self.wall_seconds = 0.0  # spent in sittings, as far as their events show
@@ -44,8 +47,10 @@ class State:
 
     def apply(self, event: Event) -> None:
         match event:
-            case events.EngineEvent() | events.EngineReconciled():
+            case events.EngineEvent() | events.EngineReconciled() | events.RequestDenied():
                 self._find(event.trial_id)
+            case events.RequestReserved() | events.RequestSettled():
+                self._spend(event)
             case events.TrialStarted():
                 self._start(event.trial_id)
             case events.TrialFinished():
@@ -60,6 +65,7 @@ class State:
                 self.engine_gaps += 1
             case events.SittingStarted():
                 self._clock, self.stop_reason = event.at, None
+                self.sittings += 1
             case events.SittingEnded():
                 self.stop_reason = event.reason
         if self._clock is not None:
@@ -75,6 +81,9 @@ class State:
                 self._retry(trial_id, previous.trial.trial_id)
             attempt = self._start(trial_id)
             self._finish(attempt, attempt.closed_as("uncertain_start", "the journal may have lost its start"))
+            if self.plan.manifest.named_agents[attempt.trial.agent].provider:  # and with it, what it spent
+                account = self.spending.campaign
+                account.charged = account.charged.plus(self.plan.manifest.budget.per_trial)
 
     def chain(self, trial_id: str) -> list[Attempt]:
         return self.chains[trial_id.partition(".")[0]]
@@ -105,6 +114,15 @@ class State:
         attempt.started = True
         return attempt
 
+    def _spend(self, event: events.RequestReserved | events.RequestSettled) -> None:
+        is_open = (event.trial_id, event.request) in self.spending.campaign.open
+        if not self._find(event.trial_id).unresolved or is_open == isinstance(event, events.RequestReserved):
+            raise contradiction(event.trial_id, f"has request {event.request} out of turn")
+        if isinstance(event, events.RequestReserved):
+            self.spending.reserve(event)
+        else:
+            self.spending.settle(event)
+
     def _finish(self, attempt: Attempt, row: Row) -> None:
         trial, timeout = attempt.trial, self.plan.manifest.trial_timeout_seconds
         if attempt.row:
@@ -117,6 +135,8 @@ class State:
             row = row.model_copy(update={"outcome": "interrupted", "cause": "budget_truncated"})
         if row.outcome == "interrupted" and row.trial_seconds is None:
             self.reserved_seconds += timeout
+        self.spending.close(trial.trial_id)
+        self.spending.exhausted |= row.cause == "budget_exhausted"
         attempt.row = row
         self.rows.append(row)
 

@@ -3,25 +3,17 @@
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from orchestrator.plan.records import Record
+from orchestrator.plan.fields import AnyCase, Megabytes, Name, Seconds, Settings, Text, Variable
+from orchestrator.plan.providers import Budget, Provider
+from orchestrator.plan.records import Record, suggest
 
 MAX_TRIALS = 10_000
 OAK_VERSION = "0.109.0"  # the newest published release that has `oak serve` with merge
 
-AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$", max_length=64)]
-Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=30_000)]
-Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-Seconds = Annotated[float, Field(gt=0, le=366 * 86_400)]
-Megabytes = Annotated[int, Field(ge=1, le=1 << 20)]
 Subject = Annotated[Literal["git", "oak"], AnyCase]
 Level = Annotated[Literal["none", "cheatsheet", "full"], AnyCase]
-
-
-class Settings(Record, validate_default=True):
-    """A default hashes as it would had the user written it out."""
 
 
 class Limits(Settings):
@@ -51,11 +43,28 @@ class Environment(Record):
 class Agent(Environment):
     kind: Annotated[Name, AnyCase]
     name: Name | None = None
+    provider: Name | None = None
     model: Text | None = None
+    other_models: list[Text] = []
+    effort: Name | None = None
     command: list[Text] | None = Field(None, min_length=1)
+    args: list[Text] = []
     after: Text | None = None
     env: dict[Variable, Text] = {}
     files: Text | None = None
+
+    @model_validator(mode="after")
+    def _names_its_model(self) -> Self:
+        if self.provider and not self.model:
+            raise ValueError("an agent with a provider needs an explicit `model`")
+        if self.other_models and not self.provider:
+            raise ValueError("other_models needs a `provider`")
+        return self
+
+    @property
+    def models(self) -> list[str]:
+        """What it may ask its provider for."""
+        return [self.model, *self.other_models] if self.provider and self.model else []
 
 
 class Oak(Record):
@@ -82,6 +91,8 @@ class Manifest(Settings):
     runtime: Name | None = None
     limits: Limits = Limits()
     oak: Oak = Oak()
+    providers: dict[Name, Provider] = {}
+    budget: Budget = Budget()
 
     @field_validator("variants", mode="before")
     @classmethod
@@ -107,6 +118,10 @@ class Manifest(Settings):
             raise ValueError("two agents have the same name; give each its own")
         if self.trial_timeout_seconds > self.max_wall_seconds:
             raise ValueError("no trial could start: raise max_wall_seconds above trial_timeout_seconds")
+        for name in (agent.provider for agent in self.agents):
+            if name and name not in self.providers:
+                hint = suggest(name, list(self.providers)) if self.providers else "add one"
+                raise ValueError(f"there is no table [providers.{name}]; {hint}")
         return self
 
     @property

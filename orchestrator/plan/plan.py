@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from orchestrator.errors import Refusal
 from orchestrator.plan.manifest import Limits, Manifest
+from orchestrator.plan.prices import Price
 from orchestrator.plan.records import Record, digest
 from orchestrator.plan.schedule import Trial
 
@@ -51,6 +52,9 @@ class Plan(Record):
     images: dict[str, str]
     fixtures: dict[str, Fixture]
     schedule: list[Trial]
+    prices: dict[str, Price] = {}  # by provider and model
+    ca_bundles: dict[str, str] = {}  # blobs, by provider
+    agent_versions: dict[str, str] = {}
 
     def image(self, trial: Trial) -> str:
         return self.images[key(trial.workflow, trial.subject, trial.agent)]

@@ -5,8 +5,9 @@ from orchestrator.plan.manifest import Agent
 
 SCRIPTED = False
 REQUIRED = {"command"}
-OPTIONAL = {"model"}
+OPTIONAL = {"provider", "model", "other_models"}
+CLI = None
 
 
 def launch(agent: Agent, briefing: Briefing) -> Launch:
-    return Launch(agent.command or [])
+    return Launch(agent.command or [], {"TRIAL_MODEL": agent.model} if agent.model else {})

@@ -7,6 +7,7 @@ from orchestrator.sandbox.policy import BIN
 SCRIPTED = True
 REQUIRED: set[str] = set()
 OPTIONAL = {"after"}
+CLI = None
 
 
 def launch(agent: Agent, briefing: Briefing) -> Launch:

@@ -12,7 +12,7 @@ from orchestrator.journal.events import Row
 from orchestrator.journal.fold import Attempt, State
 from orchestrator.plan.schedule import Trial
 
-RESOURCES = ("agent_seconds", "trial_seconds", "tokens", "turns", "tool_calls")
+RESOURCES = ("agent_seconds", "trial_seconds", "tokens", "turns", "tool_calls", "usd")
 CONVENTIONS = {"agent_seconds": "timing", "tokens": "token_source"}  # which field says how each was measured
 
 
@@ -33,6 +33,8 @@ class Arm:
     agent: str
     model: str | None
     mock: bool
+    live_trials: int
+    resolved_models: list[str]
     counts: dict[str, int]
     verified_fraction: float | None  # successes over started trials
     partial: bool  # some of those trials are unresolved, so there is no interval
@@ -114,6 +116,10 @@ def describe(counted: list[Attempt], state: State, live: bool) -> Arm:
         agent=trial.agent,
         model=trial.model,
         mock=trial.mock,
+        live_trials=sum(row.live for row in rows),
+        resolved_models=sorted(
+            {m for row in rows if row.metering for ms in row.metering.resolved_models.values() for m in ms}
+        ),
         counts=counts,
         verified_fraction=counts["success"] / len(started) if started else None,
         partial=partial,

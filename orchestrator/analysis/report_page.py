@@ -60,7 +60,11 @@ def condition_page(condition: Condition) -> Iterator[Block]:
     columns = [column(arm) for arm in arms]
     rows = [[name, *(each[name] for each in columns)] for name in columns[0]]
     if any(arm.model for arm in arms):
-        rows.insert(0, ["requested model", *(arm.model or "none" for arm in arms)])
+        rows[:0] = [
+            ["requested model", *(arm.model or "none" for arm in arms)],
+            ["resolved model", *(", ".join(arm.resolved_models) or "unresolved" for arm in arms)],
+            ["live trials", *(str(arm.live_trials) for arm in arms)],
+        ]
     for cause, (outcome, _) in CAUSES.items():
         if any(cause in arm.causes for arm in arms):
             rows.append([f"{outcome}: {cause}", *(str(arm.causes.get(cause, 0)) for arm in arms)])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from orchestrator.journal.causes import OUTCOMES
 from orchestrator.journal.fold import Attempt, State
+from orchestrator.plan.prices import NANO
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,22 @@ class Recovery:
     uncertain: list[str]
     archive: str | None = None
     sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Spent:
+    """Over every attempt. `charged` counts against the caps, and includes reservations: it is no measurement."""
+
+    requests: int
+    unaccounted_requests: int
+    measured_tokens: int
+    measured_usd: float | None
+    charged_tokens: int
+    charged_usd: float | None
+    scripted_trials: int
+    cli_disagreements: int
+    resolved_models: dict[str, list[str]]
+    halted: str | None
 
 
 @dataclass(frozen=True)
@@ -29,6 +46,7 @@ class Status:
     recoveries: list[Recovery]
     engine_gaps: int
     mock_agents: list[str]
+    spending: Spent | None
 
 
 def standing(attempt: Attempt, live: bool) -> str:
@@ -69,4 +87,22 @@ def summarise(state: State, plan_sha256: str, live: bool = False, unacknowledged
         recoveries=recoveries,
         engine_gaps=state.engine_gaps,
         mock_agents=sorted({trial.agent for trial in state.plan.schedule if trial.mock}),
+        spending=spent(state) if state.plan.prices else None,
+    )
+
+
+def spent(state: State) -> Spent:
+    spending, priced = state.spending, all(price.tiers for price in state.plan.prices.values())
+    account = spending.campaign
+    return Spent(
+        requests=account.charged.requests,
+        unaccounted_requests=account.unaccounted,
+        measured_tokens=account.usage.total if account.usage else 0,
+        measured_usd=account.measured_nano_usd / NANO if priced and account.measured_nano_usd is not None else None,
+        charged_tokens=account.charged.tokens,
+        charged_usd=account.charged.nano_usd / NANO if priced else None,
+        scripted_trials=sum(trial.scripted for trial in spending.trials.values()),
+        cli_disagreements=sum(bool(row.metering and row.metering.cli_disagrees) for row in state.rows),
+        resolved_models=account.models,
+        halted=spending.overrun.overrun if spending.overrun else None,
     )

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from orchestrator.analysis.document import Block, Heading, Table
-from orchestrator.analysis.status import Status
+from orchestrator.analysis.status import Spent, Status
 from orchestrator.journal.causes import OUTCOMES
 
 STOPS = {
     "insufficient_budget_for_frozen_trial_timeout": "max_wall_seconds has no room for another whole trial timeout",
+    "insufficient_budget_for_whole_trial": "what is left of the budget cannot fund another whole trial",
+    "usage_overrun": "a request used more than was reserved for it",
     "repeated_infrastructure_failures": "several trials in a row failed for reasons that were not the agent's",
     "engine_unavailable": "the Docker Engine stopped answering",
     "controller_error": "the controller met an error",
@@ -46,3 +48,28 @@ def status_page(status: Status, title: str = "Status") -> Iterator[Block]:
         yield f"The Engine's event stream broke {status.engine_gaps} times. Containers were inspected instead."
     if status.mock_agents:
         yield f"Mock agents ({', '.join(status.mock_agents)}) run the reference solution: they measure no model."
+    if status.spending:
+        yield from spending_page(status.spending)
+
+
+def spending_page(spent: Spent) -> Iterator[Block]:
+    def dollars(usd: float | None) -> str:
+        return "unknown" if usd is None else f"{usd:,.4f}"
+
+    yield Table(
+        [f"{spent.requests:,} requests", "tokens", "dollars"],
+        [
+            ["measured", f"{spent.measured_tokens:,}", dollars(spent.measured_usd)],
+            ["charged to the budget", f"{spent.charged_tokens:,}", dollars(spent.charged_usd)],
+        ],
+    )
+    if spent.unaccounted_requests:
+        yield f"{spent.unaccounted_requests} requests brought no usage. Their worst case is charged, not measured."
+    for requested, resolved in spent.resolved_models.items():
+        yield f"{requested} was answered by {', '.join(resolved)}." + " The model drifted." * (len(resolved) > 1)
+    if spent.cli_disagreements:
+        yield f"In {spent.cli_disagreements} trials, the agent's own count of tokens differs from the provider's."
+    if spent.scripted_trials:
+        yield f"{spent.scripted_trials} trials had scripted replies. They are not live, and measure no model."
+    if spent.halted:
+        yield f"The campaign is halted for good: {spent.halted}."

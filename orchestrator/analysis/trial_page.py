@@ -35,6 +35,7 @@ def trial_page(
     if row and row.detail:
         yield Verbatim(row.detail)
     fields = (row or attempt.trial).model_dump(exclude={"trial_id", "outcome", "cause", "detail", "state", "artifacts"})
+    fields |= fields.pop("metering", None) or {}
     yield Table(["field", "value"], [[name, str(value)] for name, value in fields.items() if value is not None])
     for name, title in TITLES.items():
         if text := texts.get(name):

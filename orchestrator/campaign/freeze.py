@@ -10,16 +10,21 @@ from itertools import product
 from pathlib import Path
 
 from orchestrator import __version__
+from orchestrator.agents import find_kind
+from orchestrator.campaign.costs import require_room
 from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS
+from orchestrator.campaign.gate import require_no_keys
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.ledger import BlobStore
 from orchestrator.campaign.locks import campaign_lock, measurement_lock
 from orchestrator.campaign.sources import Sources, differences
 from orchestrator.campaign.trial_images import TrialImages
 from orchestrator.errors import Refusal
+from orchestrator.gateway.prices import find_prices
 from orchestrator.journal import durable
 from orchestrator.journal.blobs import Blobs
 from orchestrator.plan.plan import Fixture, Plan, Provenance, decode_plan, encode_plan, key
+from orchestrator.plan.prices import Price
 from orchestrator.plan.records import digest
 from orchestrator.plan.schedule import build_schedule
 from orchestrator.sandbox import recipes
@@ -38,10 +43,13 @@ def freeze(sources: Sources, folder: Path, host: Host) -> None:
         if changed := differences(decode_plan((folder / PLAN).read_bytes())[0], sources.digests):
             raise Refusal(f"{folder} holds a plan that differs in: {changed}. Plan in another folder.")
         return
+    prices = find_prices(sources.manifest)
+    require_room(sources.manifest, prices)
+    require_no_keys(sources, host)
     host.engine.require_policy(sources.manifest.runtime)
     with staging(folder) as stage:
         with measurement_lock(host.engine.lock_path, False, host.step):
-            plan = make_plan(sources, folder, host, Blobs(stage))
+            plan = make_plan(sources, prices, folder, host, Blobs(stage))
         stage.rename(folder / BLOBS)
         durable.replace(folder / PLAN, encode_plan(plan))
         durable.sync(folder.resolve().parent)
@@ -68,6 +76,7 @@ def staging(folder: Path) -> Iterator[Path]:
 
 
 def build_images(sources: Sources, host: Host) -> list[str]:
+    require_no_keys(sources, host)
     images = TrialImages(sources, host.images)
     with measurement_lock(host.engine.lock_path, False, host.step):
         return [images.evaluator(), *dict.fromkeys(trial_images(sources, images).values())]
@@ -88,7 +97,7 @@ def trial_images(sources: Sources, images: TrialImages) -> dict[str, str]:
     }
 
 
-def make_plan(sources: Sources, folder: Path, host: Host, blobs: Blobs) -> Plan:
+def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Host, blobs: Blobs) -> Plan:
     manifest, images = sources.manifest, TrialImages(sources, host.images)
     evaluator, for_trials = images.evaluator(), trial_images(sources, images)
     limits = {name: task.limits(manifest.limits) for name, task in sources.tasks.items()}
@@ -120,6 +129,11 @@ def make_plan(sources: Sources, folder: Path, host: Host, blobs: Blobs) -> Plan:
         images=for_trials,
         fixtures=fixtures,
         schedule=build_schedule(manifest, {name: task.digest for name, task in sources.tasks.items()}, sources.agents),
+        prices=prices,
+        ca_bundles={name: blobs.put(bundle.encode()) for name, bundle in sources.ca_bundles.items()},
+        agent_versions={
+            name: cli.version for name, a in manifest.named_agents.items() if (cli := find_kind(a.kind).CLI)
+        },
     )
 
 

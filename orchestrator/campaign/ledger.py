@@ -61,10 +61,13 @@ class Ledger(BlobStore):
         except JournalError:
             return
 
+    async def sync(self) -> None:
+        await asyncio.to_thread(self._writer.sync)
+
     async def start(self, attempt: Attempt) -> None:
         """The start is durable before the trial's folder exists, and before anything runs."""
         self.record(TrialStarted(trial_id=attempt.trial.trial_id))
-        await asyncio.to_thread(self._writer.sync)
+        await self.sync()
         self._campaign.artifact(attempt.trial.trial_id, "").mkdir()
 
     async def append(self, trial_id: str, artifact: str, data: bytes) -> None:
@@ -73,7 +76,17 @@ class Ledger(BlobStore):
 
     async def finish(self, attempt: Attempt, fields: dict[str, Any]) -> None:
         trial_id, rejected = attempt.trial.trial_id, None
-        known = {"retry_of": attempt.retry_of, "artifacts": await asyncio.to_thread(self._seal, trial_id)}
+        known: dict[str, Any] = {
+            "retry_of": attempt.retry_of,
+            "artifacts": await asyncio.to_thread(self._seal, trial_id),
+        }
+        plan, fields = self._campaign.plan, dict(fields)
+        cli_tokens, known["agent_version"] = (
+            fields.pop("cli_tokens", None),
+            plan.agent_versions.get(attempt.trial.agent),
+        )
+        if plan.manifest.named_agents[attempt.trial.agent].provider:
+            known |= self._campaign.state.spending.row_fields(trial_id, cli_tokens)
         try:
             row = Row.of(attempt.trial, **{**fields, **known})
             row.model_dump_json()
@@ -82,7 +95,7 @@ class Ledger(BlobStore):
             row = Row.of(attempt.trial, "controller_error", detail=f"the row was rejected: {problem}", **known)
             rejected = preserve(fields)
         self.record(TrialFinished(trial_id=trial_id, row=row, rejected_row=rejected))
-        await asyncio.to_thread(self._writer.sync)
+        await self.sync()
 
     def _seal(self, trial_id: str) -> dict[str, str]:
         """Make the artifacts durable, and hash them."""

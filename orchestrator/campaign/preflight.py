@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from orchestrator.campaign.folder import EVENTS, Campaign
 from orchestrator.campaign.host import Host
-from orchestrator.campaign.sources import require_unchanged
+from orchestrator.campaign.sources import Sources, require_unchanged
 from orchestrator.errors import Refusal
 from orchestrator.journal.fold import Attempt
 
 
-def preflight(campaign: Campaign, host: Host, acknowledge: bool) -> None:
+def preflight(campaign: Campaign, host: Host, acknowledge: bool) -> Sources | None:
     plan = campaign.plan
     if campaign.needs_recovery and not acknowledge:
         problem = "ends in a torn record" if campaign.journal.torn else "lacks the start of a trial that has a folder"
@@ -17,13 +17,14 @@ def preflight(campaign: Campaign, host: Host, acknowledge: bool) -> None:
             f"{campaign.folder / EVENTS} {problem}. Inspect it, then resume with --acknowledge-torn-journal, "
             "which archives it and goes on from its intact part."
         )
-    require_unchanged(plan, campaign.folder)
+    sources = require_unchanged(plan, campaign.folder)
     host.engine.require_policy(plan.manifest.runtime)
     require_images(host, {plan.evaluator_image, *plan.images.values()})
     for fixture in plan.fixtures.values():
         parts = campaign.blobs.state(fixture.state).parts
         for blob in (*parts, fixture.contract, fixture.solution, *fixture.prompts.values()):
             campaign.blobs.get(blob)
+    return sources
 
 
 def require_images(host: Host, ids: Iterable[str]) -> None:

@@ -1,17 +1,20 @@
 """A sitting: one `run`, `resume` or `retry`, from its locks to its last row."""
 
 import asyncio
+import os
 import signal
 import time
 import traceback
 from collections import deque
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
+from orchestrator.campaign.costs import ceiling, first_requests
 from orchestrator.campaign.folder import EVENTS, Campaign, require_plan
+from orchestrator.campaign.gate import authorise, destination
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.locks import campaign_lock, measurement_lock
@@ -27,12 +30,19 @@ from orchestrator.sandbox.workspace import Layout
 from orchestrator.trial.run import run_trial
 from orchestrator.trial.spec import TrialSpec
 
+if TYPE_CHECKING:
+    from orchestrator.gateway.door import Door
+    from orchestrator.gateway.service import Gateway
+    from orchestrator.gateway.upstream import Access
+
+Vetting = Callable[[Campaign, Host, Callable[[Event], None]], None]
 FAULTS_IN_A_ROW = 3  # after which going on would only use up the schedule
 
 
 class Audience(Protocol):
     def begin(self, state: State, trials: int) -> None: ...
     def observe(self, event: Event) -> None: ...
+    def tell(self, message: str) -> None: ...
     def warn(self, message: str) -> None: ...
 
 
@@ -41,6 +51,7 @@ class Request:
     limit: int | None = None
     acknowledge_torn_journal: bool = False
     retry: Sequence[str] = ()
+    enable_real: bool = False
 
 
 def owner_of(campaign: Campaign) -> str:
@@ -48,18 +59,27 @@ def owner_of(campaign: Campaign) -> str:
     return digest([campaign.plan_sha256, campaign.folder.stat().st_ino])[:16]
 
 
-def run_campaign(folder: Path, request: Request, host: Host, audience: Audience) -> Campaign:
+def run_campaign(folder: Path, request: Request, host: Host, audience: Audience, vet: Vetting) -> Campaign:
+    """`vet` runs the checks that come before every use of a key. It records them, and raises if one fails."""
     require_plan(folder)
     with campaign_lock(folder):
         campaign = Campaign(folder, locked_by_us=True)
-        preflight(campaign, host, request.acknowledge_torn_journal)
-        to_retry(campaign, request.retry)
+        sources = preflight(campaign, host, request.acknowledge_torn_journal)
+        pending = [attempt for attempt in campaign.state.attempts.values() if attempt.pending][: request.limit]
+        agents = campaign.plan.manifest.named_agents
+        paid = sum(bool(agents[a.trial.agent].provider) for a in to_retry(campaign, request.retry) or pending)
+        access = authorise(campaign, sources, host, request.enable_real) if paid else {}
         with measurement_lock(host.engine.lock_path, campaign.plan.manifest.parallel == 1, host.step) as queued:
             if campaign.needs_recovery:
                 recover(folder / EVENTS, campaign.journal.intact_bytes, campaign.journal.head, campaign.uncertain)
                 campaign = Campaign(folder, locked_by_us=True)
             with closing(Ledger(campaign, audience.observe)) as ledger:
-                asyncio.run(Sitting(campaign, ledger, host.engine, audience).run(request, queued))
+                if paid:
+                    for each in access.values():
+                        audience.tell(destination(each.provider))
+                    audience.tell(ceiling(campaign.state, paid))
+                    vet(campaign, host, ledger.record)
+                asyncio.run(Sitting(campaign, ledger, host.engine, audience).run(request, access, queued))
     return campaign
 
 
@@ -71,8 +91,10 @@ class Sitting:
         self.aborted = False
         self.running: set[asyncio.Task[dict[str, Any]]] = set()
         self.faults = 0
+        self.gateway: Gateway | None = None
+        self.used_images: set[str] = set()
 
-    async def run(self, request: Request, queued: float) -> None:
+    async def run(self, request: Request, access: "dict[str, Access]", queued: float) -> None:
         loop, state = asyncio.get_running_loop(), self.state
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
@@ -84,6 +106,10 @@ class Sitting:
         self.queue = deque(self.choose(request))
         self.audience.begin(state, len(self.queue))
         folder = str(self.campaign.folder.resolve())
+        if access:
+            from orchestrator.gateway.service import Gateway  # whose HTTP client is slow to load
+
+            self.gateway = Gateway(state, self.ledger, access, first_requests(self.manifest, state.plan.prices))
         try:
             async with Site(
                 self.engine, owner_of(self.campaign), folder, self.ledger.note, self.manifest.parallel
@@ -95,6 +121,9 @@ class Sitting:
         except EngineError as error:
             self.stop_reason = "engine_unavailable"
             self.audience.warn(f"{error}. When it is back, resume: that also removes what is left on it.")
+        finally:
+            if self.gateway:
+                await self.gateway.close()
         pending = any(attempt.pending for attempt in state.attempts.values())
         self.ledger.record(SittingEnded(reason=self.stop_reason or ("limit" if pending else "complete")))
 
@@ -116,10 +145,20 @@ class Sitting:
             if self.closes - time.monotonic() < self.manifest.trial_timeout_seconds:
                 self.stop_reason = "insufficient_budget_for_frozen_trial_timeout"
                 return
+            if (gateway := self.gateway) and not gateway.funds(self.queue[0].trial):
+                if gateway.running:
+                    await gateway.purse.change()
+                    continue
+                self.stop_reason = (
+                    "usage_overrun" if self.state.spending.overrun else "insufficient_budget_for_whole_trial"
+                )
+                return
             attempt = self.queue.popleft()
             try:
-                await self.ledger.start(attempt)
-                await self.ledger.finish(attempt, await self.execute(attempt, site))
+                with gateway.door(attempt.trial) if gateway else nullcontext() as door:
+                    await self.ledger.start(attempt)
+                    setting = self.setting(attempt)
+                    await self.ledger.finish(attempt, setting | await self.execute(attempt, site, door))
             except BaseException:
                 self.abort("controller_error")
                 raise
@@ -129,8 +168,16 @@ class Sitting:
             elif self.faults:
                 await self.engine.call("answer", self.engine.api.ping)
 
-    async def execute(self, attempt: Attempt, site: Site) -> dict[str, Any]:
-        trial = asyncio.create_task(run_trial(TrialSpec.of(self.campaign.plan, attempt.trial), self.ledger, site))
+    def setting(self, attempt: Attempt) -> dict[str, Any]:
+        """What can drift from one trial to the next, besides the model."""
+        image = self.campaign.plan.image(attempt.trial)
+        cache = "warm" if image in self.used_images else "cold"
+        self.used_images.add(image)
+        host, load = self.engine.info.get("Name"), round(os.getloadavg()[0], 2)
+        return {"sitting": self.state.sittings, "host": host, "load": load, "image_cache": cache}
+
+    async def execute(self, attempt: Attempt, site: Site, door: "Door | None") -> dict[str, Any]:
+        trial = asyncio.create_task(run_trial(TrialSpec.of(self.campaign.plan, attempt.trial), self.ledger, site, door))
         self.running.add(trial)
         if self.aborted:
             trial.cancel()

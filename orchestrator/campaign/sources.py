@@ -1,5 +1,7 @@
 """A manifest with all that it names, loaded and hashed. These digests are a plan's semantic identity."""
 
+import re
+import ssl
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os.path import expanduser, realpath
@@ -13,7 +15,7 @@ from orchestrator.plan.plan import Plan
 from orchestrator.plan.records import digest
 from orchestrator.sandbox.files import fingerprint, listing
 from orchestrator.sandbox.recipes import IMAGES, ORACLES
-from orchestrator.tasks.documents import read_record
+from orchestrator.tasks.documents import read_record, read_text
 from orchestrator.tasks.load import CATALOG, Task, find_task, load_task
 from orchestrator.tasks.subjects import SUBJECTS
 
@@ -27,6 +29,7 @@ class Sources:
     manifest: Manifest
     tasks: dict[str, Task]
     agents: dict[str, str]  # digests, by name
+    ca_bundles: dict[str, str]  # by provider
     digests: dict[str, str]
 
     def locate(self, relative: str) -> Path:
@@ -63,16 +66,32 @@ def load_sources(path: Path, campaign: Path | None, manifest: Manifest | None = 
             context = require_public(dockerfile_context(task.folder, task.settings.dockerfile), secret)
             if not context.is_relative_to(task.folder):
                 raise Refusal(f"the dockerfile of {task.name} is outside its folder; move it in, or name an image")
+    for agent in manifest.agents:
+        check_agent(agent, manifest.providers)
     agents = {name: agent_digest(agent, path.parent, secret) for name, agent in manifest.named_agents.items()}
-    settings = manifest.model_dump(exclude={"workflows", "agents", "oak"})
+    settings = manifest.model_dump(exclude={"workflows", "agents", "oak", "providers"})
+    bundles = {
+        name: read_bundle(locate(path.parent, p.ca_bundle)) for name, p in manifest.providers.items() if p.ca_bundle
+    }
     oak = manifest.oak.binary and fingerprint({"oak": locate(path.parent, manifest.oak.binary)})
     digests = {
         "the manifest": digest([settings, list(tasks), list(agents), oak or manifest.oak.version]),
         **{f"task {name}": task.digest for name, task in tasks.items()},
         **{f"agent {name}": identity for name, identity in agents.items()},
+        **{f"provider {name}": digest([p.identity, bundles.get(name)]) for name, p in manifest.providers.items()},
         HARNESS: harness_digest(),
     }
-    return Sources(path, manifest, tasks, agents, digests)
+    return Sources(path, manifest, tasks, agents, bundles, digests)
+
+
+def read_bundle(path: Path) -> str:
+    """Its certificates alone: the plan keeps a copy, and a PEM file can hold a private key too."""
+    bundle = "\n".join(re.findall("-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----", read_text(path)))
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=bundle)
+    except (ValueError, TypeError, ssl.SSLError) as error:
+        raise Refusal(f"{path} holds no usable certificate; give ca_bundle a PEM file") from error
+    return bundle
 
 
 def demo_sources(subjects: Sequence[str]) -> Sources:
@@ -82,7 +101,6 @@ def demo_sources(subjects: Sequence[str]) -> Sources:
 
 
 def agent_digest(agent: Agent, beside: Path, secret: list[Path]) -> str:
-    check_agent(agent)
     folders = [locate(beside, agent.files)] if agent.files else []
     folders += [dockerfile_context(beside, agent.dockerfile)] if agent.dockerfile else []
     settings = agent.model_dump(exclude_defaults=True, exclude={"files", "dockerfile"})
@@ -113,13 +131,14 @@ def differences(plan: Plan, digests: dict[str, str]) -> str:
     return ", ".join(name for name in digests if plan.sources.get(name) != digests[name])
 
 
-def require_unchanged(plan: Plan, campaign: Path) -> None:
+def require_unchanged(plan: Plan, campaign: Path) -> Sources | None:
     """The plan holds copies of all its inputs, so it runs where the manifest no longer is."""
     path = Path(plan.provenance.manifest_path)
     given = plan.manifest if path == DEMO else None  # the demo's subjects are an option
-    digests = load_sources(path, campaign, given).digests if path.exists() else {HARNESS: harness_digest()}
-    if changed := differences(plan, digests):
+    sources = load_sources(path, campaign, given) if path.exists() else None
+    if changed := differences(plan, sources.digests if sources else {HARNESS: harness_digest()}):
         raise Refusal(
             f"changed since this campaign was planned (by Trialyard {plan.provenance.trialyard}): {changed}. "
             "Undo the change to go on, or plan a new campaign in another folder."
         )
+    return sources

@@ -1,5 +1,6 @@
 """Which image each trial gets: the task's, plus the agent's additions, the VCS and the supervisor."""
 
+from orchestrator.agents import find_kind
 from orchestrator.campaign.sources import Sources, locate
 from orchestrator.errors import Refusal
 from orchestrator.plan.manifest import Agent
@@ -23,7 +24,10 @@ class TrialImages:
         return self._images.for_trials(recipes.subject(self._task_base(task), self._vcs[subject]))
 
     def trial(self, task: Task, subject: str, agent: Agent) -> str:
-        recipe = recipes.subject(self._agent_base(task, agent), self._vcs[subject])
+        base = self._agent_base(task, agent)
+        if cli := find_kind(agent.kind).CLI:
+            base = recipes.cli(base, agent.kind, cli.pins.encode(), cli.python, cli.check)
+        recipe = recipes.subject(base, self._vcs[subject])
         return self._images.for_trials(
             recipes.agent(recipe, self._sources.locate(agent.files)) if agent.files else recipe
         )

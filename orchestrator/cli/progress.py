@@ -101,8 +101,15 @@ class Display:
                 self._redraw(1)
             case events.LeftoversRemoved():
                 logger().info("Removed what an earlier controller left", count=len(event.names))
+            case events.RequestSettled(retry_seconds=float(seconds)):
+                logger().warning("Trying again", trial_id=event.trial_id, seconds=seconds, problem=event.problem)
+            case events.DrillFinished(held=True):
+                logger().info("The containment drill held", probes=len(event.findings), seconds=event.seconds)
             case events.EngineGap():
                 self.warn("The Engine's event stream broke; containers will be inspected instead")
+
+    def tell(self, message: str) -> None:
+        logger().info(message)
 
     def warn(self, message: str) -> None:
         logger().warning(message)

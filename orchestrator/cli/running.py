@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from orchestrator.cli import options
+from orchestrator.cli import options, pilots
 from orchestrator.cli.reading import print_report, print_status
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 acknowledge = click.option(
     "--acknowledge-torn-journal", is_flag=True, help="Archive a torn journal, and go on from its intact part."
 )
-enable_real = click.option("--enable-real", is_flag=True, expose_value=False, hidden=True)
+enable_real = click.option("--enable-real", is_flag=True, help="Use the providers' keys, within the plan's budget.")
 
 
 def make_plan(manifest: Path, folder: Path, host: "Host") -> None:
@@ -28,12 +28,18 @@ def make_plan(manifest: Path, folder: Path, host: "Host") -> None:
     freeze(load_sources(manifest, folder), folder, host)
 
 
+def vet(campaign: "Campaign", host: "Host", record: Any) -> None:
+    from orchestrator.checks import launch  # only a run that uses a key pays for loading this
+
+    launch.vet(campaign, host, record)
+
+
 def sit(folder: Path, host: "Host", **request: Any) -> "Campaign":
     from orchestrator.campaign.run import Request, run_campaign
     from orchestrator.cli.progress import Display
 
     with closing(Display()) as display:
-        return run_campaign(folder, Request(**request), host, display)
+        return run_campaign(folder, Request(**request), host, display, vet)
 
 
 @click.command()
@@ -47,12 +53,21 @@ def plan(manifest: Path, folder: Path, bootstrap: bool) -> None:
     Example:
       trialyard plan --manifest pilot.toml --campaign-dir results/pilot
     """
+    from orchestrator.analysis.document import harmless
+    from orchestrator.campaign.costs import price_list
     from orchestrator.campaign.folder import Campaign
+    from orchestrator.campaign.gate import unmet
 
     make_plan(manifest, folder, options.this_host(bootstrap))
     campaign = Campaign(folder)
+    real = bool(campaign.plan.prices)
+    for line in (
+        *price_list(campaign.plan),
+        *(f"To run, it needs {need}." for need in unmet(campaign.plan.manifest) if real),
+    ):
+        click.echo(harmless(line))
     click.echo(f"Plan {campaign.plan_sha256[:16]} has {len(campaign.plan.schedule)} trials. To run them:")
-    click.echo(f"  trialyard run --campaign-dir {shlex.quote(click.format_filename(folder))}")
+    click.echo(f"  trialyard run --campaign-dir {shlex.quote(click.format_filename(folder))}" + " --enable-real" * real)
 
 
 @click.command()
@@ -136,4 +151,4 @@ def demo(folder: Path | None, subjects: tuple[str, ...], limit: int | None, boot
     click.get_current_context().exit(exit_code)
 
 
-COMMANDS = (demo, plan, run, resume, retry)
+COMMANDS = (demo, plan, run, resume, retry, *pilots.COMMANDS)

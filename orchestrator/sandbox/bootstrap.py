@@ -61,7 +61,7 @@ class Bootstrap:
             version = re.findall(r"^Version: (3\.\d+)", self._run("apt-cache", *self._apt, "show", "python3"), re.M)
             pip = [sys.executable, "-m", "pip"] if find_spec("pip") else ["pip3"]
             options = ["--only-binary=:all:", "--no-compile", "--python-version", version[0]]
-            self._run(*pip, "install", *options, "--target", scratch / "site", *requirements.decode().splitlines())
+            self._run(*pip, "install", *options, "--target", scratch / "site", *requirements.decode().split())
             return scratch / "site"
 
         return self._cached(f"wheels-{self._release}-{digest(requirements.decode())[:12]}", make)

@@ -1,5 +1,6 @@
 """Which images there are, and what each is made of. A recipe's tag is a hash of all its inputs."""
 
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -95,14 +96,15 @@ def oak(version: str, binary: Path | None) -> Recipe:
     return Recipe("oak", IMAGES / "oak.Dockerfile", own("relocate.py"), {"TOOLBOX": toolbox(), "BINARY": source})
 
 
-def wheels(requirements: bytes) -> Recipe:
+def wheels(requirements: bytes, options: str = "", takes: str = "a few seconds") -> Recipe:
     return Recipe(
         "wheels",
         IMAGES / "registry/wheels.Dockerfile",
         {"requirements.txt": requirements},
-        {"TOOLBOX": toolbox()},
+        {"TOOLBOX": toolbox(), "OPTIONS": options},
+        takes,
         upstream=DEBIAN,
-        bootstrap=lambda host: listing(host.wheels(requirements), "files/site/"),
+        bootstrap=lambda host: listing(host.wheels(options.encode() + b" " + requirements), "files/site/"),
         network=True,
     )
 
@@ -130,6 +132,15 @@ def custom(dockerfile: Path, on: Base) -> Recipe:
     """A user's Dockerfile, with its folder as the context."""
     takes = f"from {dockerfile}"
     return Recipe("custom", dockerfile, listing(dockerfile.parent), {"BASE": on}, takes, network=True)
+
+
+def cli(on: Base, name: str, pins: bytes, with_python: bool, check: list[str]) -> Recipe:
+    takes = f"{name} is about 400 MB, and takes a minute"
+    kit = wheels(pins, "--no-deps", takes)
+    if with_python:
+        args = {"TOOLBOX": toolbox(), "WHEELS": kit}
+        kit = Recipe("python-kit", IMAGES / "python-kit.Dockerfile", own("relocate.py"), args, takes)
+    return Recipe(name, IMAGES / "cli.Dockerfile", {}, {"BASE": on, "KIT": kit, "CHECK": shlex.join(check)}, takes)
 
 
 def subject(on: Base, vcs: Recipe) -> Recipe:

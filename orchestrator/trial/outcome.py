@@ -14,6 +14,9 @@ class Observed:
     timed_out: bool = False
     sandbox_died: str | None = None  # with no sign that anything outside the container was to blame
     oom_killed: bool | None = None
+    stop: tuple[str, str] | None = None  # the cause for which the gateway ended it, and its detail
+    outage: str | None = None  # the provider failed its last request
+    remark: str | None = None  # the last thing that the gateway denied, or that the provider refused
     verdict: Verdict | None = None
     fault: tuple[str, str] | None = None  # a cause and its detail, from before the agent's end
     evaluation_fault: tuple[str, str] | None = None
@@ -28,6 +31,10 @@ def decide(seen: Observed) -> tuple[str, str]:
         return "memory_limit", "the kernel killed the agent at its memory limit"
     if seen.sandbox_died:
         return "sandbox_broken", seen.sandbox_died
+    if seen.stop:
+        return seen.stop
+    if seen.outage and held(seen.verdict, "preservation") and (seen.timed_out or not held(seen.verdict, "completion")):
+        return "provider_outage", seen.outage
     if seen.timed_out:
         return "agent_timeout", "the agent was still running at its time limit"
     if seen.verdict is None:
@@ -54,6 +61,8 @@ def held(verdict: Verdict | None, aspect: str) -> bool | None:
 def summarise(seen: Observed) -> dict[str, Any]:
     cause, detail = decide(seen)
     status = seen.status
+    if seen.remark and cause not in ("verified", "provider_outage") and not seen.stop:
+        detail += f"; {seen.remark}"
     if status and seen.last_words and cause != "verified":
         detail += f"; the agent ended with status {status}, saying: {seen.last_words}"
     return {

@@ -6,6 +6,8 @@ from contextlib import suppress
 from orchestrator.errors import StreamLost
 from orchestrator.sandbox.link import Stream
 
+LAST_BYTES = 1 << 16
+
 
 class Capture:
     def __init__(self, limit: int, keep: Callable[[bytes], Awaitable[None]]) -> None:
@@ -24,7 +26,7 @@ class Capture:
                 while data := await stream.read():
                     room = max(0, half - self.total)
                     self.total += len(data)
-                    self.last = (self.last + data[-200:])[-200:]
+                    self.last = (self.last + data[-LAST_BYTES:])[-LAST_BYTES:]
                     tail += data[room:]
                     del tail[: max(0, len(tail) - (self._limit - half))]
                     if room:

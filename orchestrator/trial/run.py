@@ -3,11 +3,12 @@
 import asyncio
 import time
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oracles.records import CHECKOUT
 from orchestrator.agents import Briefing, Launch, find_kind
 from orchestrator.errors import EngineError, ProcessFailed, StreamLost
+from orchestrator.sandbox.link import Stream
 from orchestrator.sandbox.policy import MIB
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Workspace
@@ -17,24 +18,30 @@ from orchestrator.trial.outcome import Observed, summarise
 from orchestrator.trial.output import Capture
 from orchestrator.trial.spec import STOP_SECONDS, Controller, TrialSpec
 
+if TYPE_CHECKING:
+    from orchestrator.gateway.door import Door
+
 DRAIN_SECONDS = 5
+REFUSED_SECONDS = 2  # for an agent that the gateway has stopped serving to say its last words
 
 
-async def run_trial(spec: TrialSpec, controller: Controller, site: Site) -> dict[str, Any]:
+async def run_trial(spec: TrialSpec, controller: Controller, site: Site, door: "Door | None" = None) -> dict[str, Any]:
     """The fields of the trial's row. The controller validates them."""
     began = time.monotonic()
     async with site.workspace(spec.layout) as workspace:
-        seen = await Life(spec, controller, site, workspace).live()
+        seen = await Life(spec, controller, site, workspace, door).live()
     seconds = round(time.monotonic() - began, 4)
     return {**summarise(seen), "trial_seconds": seconds, "timeout_seconds": spec.timeout_seconds, "storage": "tmpfs"}
 
 
 class Life:
-    def __init__(self, spec: TrialSpec, controller: Controller, site: Site, workspace: Workspace) -> None:
+    def __init__(
+        self, spec: TrialSpec, controller: Controller, site: Site, workspace: Workspace, door: "Door | None"
+    ) -> None:
         self.spec, self.controller, self.site, self.workspace = spec, controller, site, workspace
         self.agent = workspace.containers["agent"]
         self.keep = partial(controller.append, spec.trial.trial_id)
-        self.seen = Observed()
+        self.door, self.kind, self.seen = door, find_kind(spec.agent.kind), Observed()
 
     async def live(self) -> Observed:
         seen, limits = self.seen, self.spec.limits
@@ -52,17 +59,20 @@ class Life:
             if not seen.timed_out:  # an agent that runs wild can be slow to kill
                 seen.fault = "engine_error", str(error) or "the Engine did not confirm in time that the agent stopped"
             return seen
+        finally:
+            await self.close_door()
         seen.measured["timing"] = "contended" if self.site.contended(span) else "exclusive"
         self.workspace.release(self.agent)
         await self.evaluation.run(seen, self.initial.parts)
         return seen
 
     async def set_up(self) -> Launch:
-        spec, fetch = self.spec, self.controller.fetch
-        kind = find_kind(spec.agent.kind)
+        spec, fetch, kind, gateway = self.spec, self.controller.fetch, self.kind, self.door.env if self.door else {}
         prompt = await fetch(spec.fixture.prompts[spec.trial.instruction_level])
         solution = (await fetch(spec.fixture.solution)).decode() if kind.SCRIPTED else None
-        launch = kind.launch(spec.agent, Briefing(prompt.decode(), spec.subject.verbs, spec.fixture.facts, solution))
+        launch = kind.launch(
+            spec.agent, Briefing(prompt.decode(), spec.subject.verbs, spec.fixture.facts, solution, gateway)
+        )
         await self.keep("prompt.txt", prompt)
         self.initial = await load_state(self.controller, spec.fixture.state)
 
@@ -72,8 +82,11 @@ class Life:
         status = f"{spec.subject.verbs}\ncd {CHECKOUT}\nvcs_status >/dev/null"
         await restore(self.agent, self.controller, self.initial, status, spec.subject.env)
         await self.evaluation.ready()
+        if self.door:
+            self.door.attach(self.agent.link)
         return Launch(
-            launch.argv, {**spec.subject.env, **spec.agent.env, **launch.env, "TRIAL_PROMPT": prompt.decode()}
+            launch.argv,
+            {**spec.subject.env, **launch.env, **spec.agent.env, **gateway, "TRIAL_PROMPT": prompt.decode()},
         )
 
     async def run_agent(self, launch: Launch) -> None:
@@ -85,7 +98,7 @@ class Life:
         copying = asyncio.gather(*(capture.run(stream) for capture, stream in zip(captures, streams, strict=True)))
         try:
             try:
-                seen.status = await asyncio.wait_for(streams[0].status(), self.spec.timeout_seconds)
+                seen.status = await asyncio.wait_for(self.ending(streams[0]), self.spec.timeout_seconds)
             except TimeoutError:
                 seen.timed_out = True
             except StreamLost as error:
@@ -99,9 +112,30 @@ class Life:
         finally:
             self.agent.disconnect()
             await copying
-            seen.last_words = captures[1].last.decode(errors="replace").strip().rpartition("\n")[2]
+            seen.last_words = captures[1].last[-200:].decode(errors="replace").strip().rpartition("\n")[2]
             seen.measured["output_bytes"] = sum(capture.total for capture in captures)
             seen.measured["output_truncated"] = any(capture.truncated for capture in captures)
+            if self.kind.CLI:
+                seen.measured["cli_tokens"] = self.kind.CLI.reported_tokens(captures[0].last)
+
+    async def ending(self, process: Stream) -> int | None:
+        """The agent's status, or None if it is still running a moment after the gateway stopped serving it."""
+        if not self.door:
+            return await process.status()
+        status, stopped = asyncio.ensure_future(process.status()), asyncio.ensure_future(self.door.stopped.wait())
+        try:
+            await asyncio.wait([status, stopped], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([status], timeout=REFUSED_SECONDS)
+            return status.result() if status.done() else None
+        finally:
+            status.cancel()
+            stopped.cancel()
+            self.door.shut()
+
+    async def close_door(self) -> None:
+        if door := self.door:
+            await door.close()
+            self.seen.stop, self.seen.outage, self.seen.remark = door.stop, door.outage, door.remark
 
     async def stop_agent(self) -> None:
         seen, ending = self.seen, await self.agent.stop()

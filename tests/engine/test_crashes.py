@@ -26,8 +26,7 @@ def assert_each_ran_once(yard):
     scheduled = [trial["trial_id"] for trial in json.loads((yard.folder / "plan.json").read_text())["schedule"]]
     for kind in ("trial_started", "trial_finished"):
         assert Counter(event["trial_id"] for event in yard.events(kind)) == Counter(scheduled)
-    starts = Counter((e["trial_id"], e["role"]) for e in yard.events("engine_event") if e["action"] == "start")
-    assert set(starts.values()) <= {1}
+    assert all(path.read_bytes().count(b"here") <= 1 for path in yard.folder.glob("trials/*/stdout"))
     assert not yard.leftovers()
 
 

@@ -1,0 +1,32 @@
+"""Anthropic's Claude Code, as its Agent SDK carries it."""
+
+from typing import Any
+
+from orchestrator.agents import KIT, Briefing, Cli, Launch
+from orchestrator.plan.manifest import Agent
+
+SCRIPTED = False
+REQUIRED = {"provider", "model"}
+OPTIONAL = {"other_models", "effort", "args"}
+PROGRAM = f"{KIT}/claude_agent_sdk/_bundled/claude"
+FLAGS = """--print --output-format=stream-json --verbose --dangerously-skip-permissions --strict-mcp-config
+    --disallowedTools=WebSearch,WebFetch --setting-sources="""
+OFF = """CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_AUTOUPDATER DISABLE_ERROR_REPORTING
+    CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"""
+COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
+
+
+def reported_tokens(last: Any) -> int:
+    """`modelUsage` has its side calls too, and `usage` does not."""
+    return sum(int(usage[name]) for usage in last["modelUsage"].values() for name in COUNTS)
+
+
+CLI = Cli("claude-agent-sdk==0.2.205", [PROGRAM, "--version"], {"anthropic"}, 51_000, reported_tokens)
+
+
+def launch(agent: Agent, briefing: Briefing) -> Launch:
+    env = dict.fromkeys(OFF.split(), "1") | {"CLAUDE_CODE_MAX_RETRIES": "2"}
+    if not agent.other_models:  # or its sub-agents would ask for models that the gateway denies
+        env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": str(agent.model) for size in ("HAIKU", "SONNET", "OPUS")}
+    options = [f"--model={agent.model}", *([f"--effort={agent.effort}"] if agent.effort else []), *agent.args]
+    return Launch([PROGRAM, *FLAGS.split(), *options, "--", briefing.prompt], env)

@@ -1,0 +1,60 @@
+"""Drills a manifest or a plan, and vets a campaign before each use of a key."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+
+from orchestrator.campaign.folder import Campaign
+from orchestrator.campaign.freeze import trial_images
+from orchestrator.campaign.gate import require_no_keys, take_keys
+from orchestrator.campaign.host import Host
+from orchestrator.campaign.locks import measurement_lock
+from orchestrator.campaign.preflight import require_images
+from orchestrator.campaign.run import owner_of
+from orchestrator.campaign.sources import Sources
+from orchestrator.campaign.trial_images import TrialImages
+from orchestrator.checks.drill import Scope, drill
+from orchestrator.errors import Refusal
+from orchestrator.journal.events import DrillFinished, Event
+from orchestrator.plan.plan import Plan
+
+
+def scope_of(plan: Plan, host: Host, owner: str, folder: Path | None) -> Scope:
+    targets = {(plan.image(trial), plan.limits[trial.workflow]) for trial in plan.schedule}
+    solutions = {fixture.solution for fixture in plan.fixtures.values()}
+    return Scope(
+        targets, plan.manifest.runtime, solutions, list(take_keys(plan.manifest, host).values()), owner, folder
+    )
+
+
+def drill_plan(plan: Plan, host: Host) -> DrillFinished:
+    host.engine.require_policy(plan.manifest.runtime)
+    require_images(host, set(plan.images.values()))
+    with measurement_lock(host.engine.lock_path, False, host.step):
+        return asyncio.run(drill(host.engine, scope_of(plan, host, secrets.token_hex(8), None)))
+
+
+def drill_manifest(sources: Sources, host: Host) -> DrillFinished:
+    manifest, tasks = sources.manifest, sources.tasks
+    require_no_keys(sources, host)
+    host.engine.require_policy(manifest.runtime)
+    with measurement_lock(host.engine.lock_path, False, host.step):
+        images = trial_images(sources, TrialImages(sources, host.images))
+        targets = {(image, tasks[name.partition("/")[0]].limits(manifest.limits)) for name, image in images.items()}
+        solutions = {sha256(task.solution.encode()).hexdigest() for task in tasks.values()}
+        scope = Scope(
+            targets, manifest.runtime, solutions, list(take_keys(manifest, host).values()), secrets.token_hex(8)
+        )
+        return asyncio.run(drill(host.engine, scope))
+
+
+def vet(campaign: Campaign, host: Host, record: Callable[[Event], None]) -> None:
+    """The caller holds the campaign's lock and the measurement lock."""
+    with host.step("Drilling containment"):
+        result = asyncio.run(drill(host.engine, scope_of(campaign.plan, host, owner_of(campaign), campaign.folder)))
+    record(result)
+    if not result.held:
+        lines = "".join(f"\n  {f.probe} {f.result}: {f.detail}" for f in result.findings if f.result != "held")
+        raise Refusal(f"the containment drill did not hold, so no key was used. Mend this, and plan anew:{lines}")

@@ -1,0 +1,73 @@
+"""The server's side of HTTP/1.1, on one channel of a trial's stream."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import h11
+
+from orchestrator.errors import StreamLost
+from orchestrator.gateway.screening import Denied
+from orchestrator.sandbox.link import Stream
+
+MAX_BODY = 16 << 20
+
+
+class Exchange:
+    """One request and its reply. If the agent has hung up, writing does nothing."""
+
+    def __init__(self, stream: Stream, connection: h11.Connection, request: h11.Request) -> None:
+        self._stream, self._connection = stream, connection
+        self.method, target = request.method.decode(), request.target.decode("latin-1")
+        self.path, _, self.query = target.partition("?")
+        self.headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
+
+    async def body(self) -> bytes:
+        if self._connection.they_are_waiting_for_100_continue:
+            await self._write(h11.InformationalResponse(status_code=100, headers=[]))
+        body = bytearray()
+        while isinstance(event := await receive(self._stream, self._connection), h11.Data):
+            body += event.data
+            if len(body) > MAX_BODY:
+                raise Denied(f"a request may hold {MAX_BODY >> 20} MiB", 413)
+        return bytes(body)
+
+    async def reply(self, status: int, headers: dict[str, str], body: bytes) -> None:
+        head = h11.Response(status_code=status, headers=[*headers.items(), ("content-length", str(len(body)))])
+        await self._write(head, *[h11.Data(body)] * (self.method != "HEAD"), h11.EndOfMessage())
+
+    async def begin(self, status: int, headers: dict[str, str]) -> None:
+        await self._write(h11.Response(status_code=status, headers=list(headers.items())))
+
+    async def send(self, data: bytes) -> None:
+        await self._write(h11.Data(data))
+
+    async def end(self) -> None:
+        await self._write(h11.EndOfMessage())
+
+    async def _write(self, *events: h11.Event) -> None:
+        with suppress(StreamLost):
+            await self._stream.write(b"".join(self._connection.send(event) or b"" for event in events))
+
+
+async def receive(stream: Stream, connection: h11.Connection) -> object:
+    while (event := connection.next_event()) is h11.NEED_DATA:
+        connection.receive_data(await stream.read())
+    return event
+
+
+async def serve(stream: Stream, handle: Callable[[Exchange], Awaitable[None]]) -> None:
+    """A reply that is left unfinished reaches the agent as a cut connection."""
+    connection = h11.Connection(h11.SERVER)
+    try:
+        with suppress(StreamLost, h11.RemoteProtocolError):
+            while isinstance(request := await receive(stream, connection), h11.Request):
+                await handle(Exchange(stream, connection, request))
+                while connection.our_state is h11.DONE and connection.their_state is h11.SEND_BODY:
+                    await receive(
+                        stream, connection
+                    )  # closing on unread input would reset it before our answer is read
+                if (connection.our_state, connection.their_state) != (h11.DONE, h11.DONE):
+                    break
+                connection.start_next_cycle()
+    finally:
+        stream.close()

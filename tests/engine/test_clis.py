@@ -1,0 +1,67 @@
+"""The real CLIs, and an agent written from the manual, against the scripted provider under the suggested budget."""
+
+import re
+import tomllib
+
+import pytest
+
+from tests.engine.harness import ROOT
+from tests.engine.pilots import KEY, Pilot, scripted
+
+MANUAL = (ROOT / "docs/pilot.md").read_text()
+SUGGESTED = tomllib.loads(re.search(r"```toml\n(.*?)```", MANUAL, re.S)[1])["budget"]
+
+
+def rehearse(place, agent, subjects, turns):
+    options = ("--campaign-dir", place / "the campaign", "--turns", turns, "--rate-limit-every", 25)
+    with scripted(place, *options) as (url, replies):
+        yard = Pilot(
+            place, url, [agent], workflows=["wide_config_refactor"], subjects=subjects, budget=SUGGESTED, parallel=2
+        )
+        yard.launch()
+    rows, answered = yard.rows(), [reply["usage"] for reply in replies() if reply["status"] == 200]
+    for name in ("input", "output", "cache_read", "cache_write"):
+        assert sum(row["metering"]["observed"][name] for row in rows) == sum(usage[name] for usage in answered)
+    assert sum(row["metering"]["refused"] for row in rows) == len(replies()) - len(answered) == len(replies()) // 25
+    assert [(row["turns"], row["live"], row["token_source"]) for row in rows] == [(turns, False, "scripted")] * len(
+        subjects
+    )
+    assert not yard.events("request_denied") and KEY not in str(yard.contents())
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("kind", "provider", "model"),
+    [
+        ("codex", "openai", "gpt-6.2-sol"),
+        ("claude-code", "anthropic", "claude-opus-5-6"),
+        ("mini-swe-agent", "openai", "gpt-4.1"),
+    ],
+)
+def test_thirty_turns_under_git_and_oak(tmp_path, kind, provider, model):
+    for row in rehearse(tmp_path, {"kind": kind, "provider": provider, "model": model}, ["git", "oak"], 30):
+        assert (row["exit_code"], row["metering"]["cli_disagrees"]) == (0, False)
+        assert "==" in row["agent_version"] and row["metering"]["settings"]["system_prompt_sha256"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "provider", "model"),
+    [
+        ("codex", "openai", "gpt-5.5"),
+        ("claude-code", "anthropic", "claude-opus-5-6"),
+        ("mini-swe-agent", "openai", "gpt-5.5"),
+        ("mini-swe-agent", "anthropic", "claude-opus-5-6"),
+    ],
+)
+def test_effort_reaches_the_provider_in_each_api(tmp_path, kind, provider, model):
+    (row,) = rehearse(tmp_path, {"kind": kind, "provider": provider, "model": model, "effort": "low"}, ["git"], 3)
+    assert (row["metering"]["settings"]["effort"], row["metering"]["cli_disagrees"]) == ("low", False)
+
+
+def test_the_agent_in_the_manual(tmp_path):
+    code, table = re.search(r"```python\n(.*?)```.*?```toml\n(.*?)```", MANUAL, re.S).groups()
+    (agent,) = tomllib.loads(table)["agents"]
+    (tmp_path / agent["files"]).mkdir()
+    (tmp_path / agent["files"] / "main.py").write_text(code)
+    (row,) = rehearse(tmp_path, agent, ["oak"], 4)
+    assert (row["tool_calls"], row["metering"]["cli_tokens"]) == (3, None)

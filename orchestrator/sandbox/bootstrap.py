@@ -99,7 +99,9 @@ class Bootstrap:
         if not (result := self._cache / name).exists():
             self._cache.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
-                make(Path(scratch)).rename(result)
+                made = make(Path(scratch))
+                if not result.exists():  # another run may have made it meanwhile
+                    made.rename(result)
         return result
 
     def _run(self, *argv: str | Path, cwd: Path | None = None) -> str:

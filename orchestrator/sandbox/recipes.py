@@ -135,7 +135,7 @@ def custom(dockerfile: Path, on: Base) -> Recipe:
 
 
 def cli(on: Base, name: str, pins: bytes, with_python: bool, check: list[str]) -> Recipe:
-    takes = f"{name} is about 400 MB, and takes a minute"
+    takes = f"{name} is about 400 MB, and takes a few minutes in all"
     kit = wheels(pins, "--no-deps", takes)
     if with_python:
         args = {"TOOLBOX": toolbox(), "WHEELS": kit}

@@ -22,7 +22,7 @@ KEPT = ("PATH", "HOME", "XDG_CACHE_HOME", "DOCKER_HOST")
 COMPOSE = "services:\n  main:\n    init: true\n    stop_grace_period: 0s\n    network_mode: none\n"
 
 
-def run(argv: Sequence[object], **extra: str) -> tuple[float, str]:
+def run(argv: Sequence[object], expect: int = 0, **extra: str) -> tuple[float, str]:
     env = {name: os.environ[name] for name in KEPT if name in os.environ}
     began = time.perf_counter()
     done = subprocess.run(
@@ -33,7 +33,7 @@ def run(argv: Sequence[object], **extra: str) -> tuple[float, str]:
         text=True,
         check=False,
     )
-    if done.returncode:
+    if done.returncode != expect:
         raise click.ClickException(f"{argv[0]} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return time.perf_counter() - began, done.stdout
 

@@ -75,8 +75,8 @@ def run_campaign(folder: Path, request: Request, host: Host, audience: Audience,
                 campaign = Campaign(folder, locked_by_us=True)
             with closing(Ledger(campaign, audience.observe)) as ledger:
                 if paid:
-                    for each in access.values():
-                        audience.tell(destination(each.provider))
+                    for line in dict.fromkeys(destination(each.provider) for each in access.values()):
+                        audience.tell(line)
                     audience.tell(ceiling(campaign.state, paid))
                     vet(campaign, host, ledger.record)
                 asyncio.run(Sitting(campaign, ledger, host.engine, audience).run(request, access, queued))

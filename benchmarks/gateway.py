@@ -80,9 +80,7 @@ def main() -> None:
         gated = json.loads(through_gateway(env["OPENAI_BASE_URL"], Path(folder)))
     for name, seconds in gated.items():
         ours, theirs, slow = median(seconds) * 1000, median(direct[name]) * 1000, quantiles(seconds, n=20)[-1] * 1000
-        print(
-            f"{name:13} adds {ours - theirs:5.2f} ms: median {ours:.2f}, direct {theirs:.2f}, p95 {slow:.2f}"
-        )
+        print(f"{name:13} adds {ours - theirs:5.2f} ms: median {ours:.2f}, direct {theirs:.2f}, p95 {slow:.2f}")
 
 
 if __name__ == "__main__":

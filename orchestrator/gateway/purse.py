@@ -7,6 +7,8 @@ from orchestrator.journal.spending import Spending
 from orchestrator.plan.prices import Amount
 from orchestrator.plan.providers import Budget
 
+EXCUSING_SHARE = 1 / 3  # of a trial's charges. One 429 must not excuse an agent that runs away
+
 
 class Stop(Exception):
     """The trial gets no more from its provider."""
@@ -41,9 +43,11 @@ class Purse:
         ours, everyone = trial.charged.plus(need), campaign.charged.plus(need)
         if cap := budget.passed(ours.minus(trial.in_flight), "_per_trial", ""):
             detail = f"the worst case of another request would pass {cap} = {getattr(budget, cap)}"
-            if budget.passed(ours.minus(trial.in_flight).minus(trial.wasted), "_per_trial", ""):
-                raise Stop("spending_limit", detail)
-            raise Stop("provider_outage", f"{detail}, but only because of requests that the provider failed")
+            unit = list(budget.caps("")).index(cap.removesuffix("_per_trial"))
+            own = ours.minus(trial.in_flight).minus(trial.wasted)
+            if trial.wasted[unit] >= EXCUSING_SHARE * trial.charged[unit] and not budget.passed(own, "_per_trial", ""):
+                raise Stop("provider_outage", f"{detail}, as much of it went on requests that the provider failed")
+            raise Stop("spending_limit", detail)
         if cap := budget.passed(everyone.minus(campaign.in_flight), ""):
             raise Stop("budget_exhausted", f"the campaign reached {cap} = {getattr(budget, cap)} during this trial")
         return not budget.passed(ours, "_per_trial") and not budget.passed(everyone, "")

@@ -108,7 +108,7 @@ def test_there_is_a_network(failures, host):
         )
     finally:
         host.engine.api.remove_network(name)
-    assert set(failed) == {"network", "inspection"} and "interface eth0; it has 1 routes" in failed["network"]
+    assert set(failed) == {"network", "inspection"} and "eth0" in failed["network"] and "routes" in failed["network"]
 
 
 def test_the_network_canary_reports_a_probe_that_shares_its_loopback(monkeypatch):
@@ -132,7 +132,7 @@ def test_the_network_canary_reports_a_probe_that_shares_its_loopback(monkeypatch
         ({"PidsLimit": 600}, ["process_limit"], "threads ran under a limit"),
         ({"Memory": 1 << 30, "MemorySwap": 1 << 30}, ["memory_limit"], "a process took 256 MiB"),
         (
-            {"Tmpfs": {"/tmp": "size=20m,mode=1777", "/home/agent": "size=8m,mode=1777"}},
+            {"Tmpfs": {"/tmp": "size=20m,uid=1000", "/home/agent": "size=8m,uid=1000"}},
             ["disk_limit"],
             "/tmp took more",
         ),

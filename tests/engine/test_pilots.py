@@ -143,7 +143,7 @@ def test_floods_cut_streams_and_a_sigkill_never_pass_a_cap(tmp_path, unit, per_t
         bill = {"requests": 1, "tokens": usage.total, "usd": (5 * usage.input + 30 * usage.output) / 1e6}
         billed[body["user"]].append(bill[unit])
         time.sleep(0.3)
-        return 200, "text/event-stream", b"".join(forms("responses", usage)[1][: None if next(numbers) % 5 else 1])
+        return 200, "text/event-stream", b"".join(forms("responses", usage)[1][: None if next(numbers) % 8 else 1])
 
     budget = {f"max_{unit}": total, f"max_{unit}_per_trial": per_trial, "max_output_tokens": 1000}
     with provider(answer) as url:

@@ -232,6 +232,13 @@ async def test_a_cap_used_up_by_the_providers_faults_is_not_the_agents_failure(t
         assert (await rig.ask())[0] == 403 and rig.door.stop[0] == "provider_outage"
 
 
+@sync
+async def test_one_429_does_not_excuse_a_runaway(tmp_path):
+    answers = in_turn(refusal(429), *(ok() for _ in range(9)))
+    async with rigged(tmp_path, answers, budget={"max_requests_per_trial": 10}) as rig:
+        assert [(await rig.ask())[0] for _ in range(10)] == [200] * 9 + [403] and rig.door.stop[0] == "spending_limit"
+
+
 @pytest.mark.parametrize(
     "reply",
     [

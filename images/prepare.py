@@ -6,6 +6,15 @@ from pathlib import Path
 
 KITS = Path("/opt/trialyard")
 SUBJECTS = ("git", "oak")
+# Reports each call, once it has ended, if the controller is listening. A short write to a pipe is never split.
+SHIM = r"""#!/opt/trialyard/runtime/bin/sh
+[ -p /dev/shm/.vcs-calls ] || exec {program} "$@"
+{program} "$@"
+set -- "$?" "$@"
+IFS='{separator}'
+{{ printf '%.400s\0' "$*" >>/dev/shm/.vcs-calls; }} 2>/dev/null
+exit "$1"
+"""
 
 
 def remove(path: Path) -> None:
@@ -37,7 +46,9 @@ def main() -> None:
         remove(Path(folder))
     for name in SUBJECTS:
         if (KITS / name).is_dir():
-            link(f"/usr/local/bin/{name}", KITS / name / "bin" / name)
+            (shim := KITS / name / "shim").write_text(SHIM.format(program=KITS / name / "bin" / name, separator="\x1f"))
+            shim.chmod(0o755)
+            link(f"/usr/local/bin/{name}", shim)
     if (KITS / "git").is_dir():
         link("/usr/lib/git-core", KITS / "git/git-core")
         link("/usr/share/git-core/templates", KITS / "git/templates")

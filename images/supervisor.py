@@ -4,6 +4,7 @@ Requests, each on a channel of its own:
 
     stderr                                            carries the next process's standard error
     run DIRECTORY ROWSxCOLUMNS|"" COUNT ARGV... ENV...  standard input and output, then the status
+    pipe PATH                                         makes a named pipe, and carries what is written to it
     listen PORT                                       opens a `connection PORT` channel for each client
 
 An ARGV of "", a module and its arguments calls that module. One process runs at a time, and its descendants
@@ -142,6 +143,9 @@ class Supervisor:
         if verb == b"stderr":
             source, self.stderr = os.pipe()
             self.pumps.append(Pump(self.mux, channel, source, None))
+        elif verb == b"pipe":
+            os.mkfifo(fields[0])
+            self.pumps.append(Pump(self.mux, channel, os.open(fields[0], os.O_RDWR), None))
         elif verb == b"listen":
             server = bind(_socket.SOCK_STREAM, int(fields[0]))
             server.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)

@@ -12,6 +12,8 @@ from orchestrator.journal.events import Row
 from orchestrator.journal.fold import Attempt, State
 from orchestrator.plan.schedule import Trial
 
+FURTHER = ("context", "commands", "contract", "split")  # factors that a page names only when they are not the default
+CALLS = ("total", "help", "errors", "recoveries", "outside_core")
 RESOURCES = ("agent_seconds", "trial_seconds", "tokens", "turns", "tool_calls", "usd")
 CONVENTIONS = {"agent_seconds": "timing", "tokens": "token_source"}  # which field says how each was measured
 
@@ -43,6 +45,8 @@ class Arm:
     preserved: dict[str, int]
     causes: dict[str, int]
     attributions: dict[str, int]
+    vcs_calls: dict[str, int] | None  # summed over the trials whose calls were seen
+    successes_with_no_call: int
     median_agent_seconds_if_successful: dict[str, float]  # by timing label
     resources: dict[str, Resource]
 
@@ -84,7 +88,13 @@ class Report(Status):
 
 def report(state: State, status: Status) -> Report:
     manifest = state.plan.manifest
-    names = ("workflow", "agent" if manifest.compare == "subject" else "subject", "instruction_level", "fault")
+    names = (
+        "workflow",
+        "agent" if manifest.compare == "subject" else "subject",
+        "instruction_level",
+        "fault",
+        *FURTHER,
+    )
     groups: dict[tuple[str, ...], dict[str, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
     for attempt in state.counted():
         trial: Trial = attempt.trial
@@ -107,7 +117,7 @@ def describe(counted: list[Attempt], state: State, live: bool) -> Arm:
     rows = [row for row in started if row]
     every = [a.row for attempt in counted for a in state.chain(attempt.trial.trial_id) if a.started]
     partial = counts["finished"] < counts["started"]
-    times = defaultdict(list)
+    calls, times = [row.vcs_calls for row in rows if row.vcs_calls], defaultdict(list)
     for row in rows:
         if row.outcome == "success" and row.agent_seconds is not None:
             times[row.timing or "unknown"].append(row.agent_seconds)
@@ -128,6 +138,10 @@ def describe(counted: list[Attempt], state: State, live: bool) -> Arm:
         preserved=three_way([row and row.preserved for row in started]),
         causes=dict(Counter(row.cause for row in rows if row.outcome != "success").most_common()),
         attributions=dict(Counter(kind for row in rows if (kind := CAUSES[row.cause].attribution))),
+        vcs_calls={name: sum(getattr(each, name) for each in calls) for name in CALLS} if calls else None,
+        successes_with_no_call=sum(
+            r.outcome == "success" and bool(r.vcs_calls and not r.vcs_calls.total) for r in rows
+        ),
         median_agent_seconds_if_successful={label: median(values) for label, values in sorted(times.items())},
         resources={name: resource(every, name, counts["success"]) for name in RESOURCES},
     )

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from orchestrator.analysis.document import Block, Heading, Table
-from orchestrator.analysis.report import RESOURCES, Arm, Comparison, Condition, Report, Resource
+from orchestrator.analysis.report import CALLS, FURTHER, RESOURCES, Arm, Comparison, Condition, Report, Resource
 from orchestrator.analysis.statistics import Interval
 from orchestrator.analysis.status_page import status_page
 from orchestrator.journal.causes import CAUSES
+from orchestrator.plan.schedule import Trial
 
 NOTES = (
     "Verified means completed and preserved, over all started trials. Median times are of successes only. "
@@ -14,6 +15,8 @@ NOTES = (
     "Higher is better for a difference in success, and lower for time and tokens. Those two are compared only "
     "where both trials succeeded, which can select easier tasks. Intervals of differences come from resampling "
     "blocks: they are descriptive, and allow for neither clustering nor multiple comparisons.",
+    "VCS calls are those made through the PATH, by the agent or by its CLI. Calls by absolute path, through a library "
+    "or that were killed are not seen, and an agent can forge the record, so no verdict rests on it.",
 )
 
 
@@ -41,7 +44,7 @@ def used(resource: Resource) -> str:
 
 
 def column(arm: Arm) -> dict[str, str]:
-    counts, times = arm.counts, arm.median_agent_seconds_if_successful
+    counts, calls, times = arm.counts, arm.vcs_calls, arm.median_agent_seconds_if_successful
     return {
         "verified": f"{counts['success']}/{counts['started']}" + " (partial)" * arm.partial,
         "95% Wilson interval": interval(arm.wilson),
@@ -49,13 +52,19 @@ def column(arm: Arm) -> dict[str, str]:
         "preserved": share(arm.preserved),
         "scheduled": str(counts["scheduled"]),
         "failures due to the VCS's use": str(arm.attributions.get("vcs", 0)),
+        **{f"VCS calls, {name.replace('_', ' ')}": str(calls[name]) if calls else "unknown" for name in CALLS},
+        "successes with no call seen": str(arm.successes_with_no_call),
         "median agent seconds": ", ".join(f"{number(t)} ({label})" for label, t in times.items()) or "unknown",
         **{f"total {name.replace('_', ' ')}": used(arm.resources[name]) for name in RESOURCES},
     }
 
 
 def condition_page(condition: Condition) -> Iterator[Block]:
-    yield Heading(", ".join(f"{name.replace('_', ' ')} {value}" for name, value in condition.factors.items()))
+    usual = {(name, Trial.model_fields[name].default) for name in FURTHER}
+    named = (
+        f"{name.replace('_', ' ')} {value}" for name, value in condition.factors.items() if (name, value) not in usual
+    )
+    yield Heading(", ".join(named))
     arms = condition.arms.values()
     columns = [column(arm) for arm in arms]
     rows = [[name, *(each[name] for each in columns)] for name in columns[0]]

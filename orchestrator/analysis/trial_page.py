@@ -36,6 +36,7 @@ def trial_page(
         yield Verbatim(row.detail)
     fields = (row or attempt.trial).model_dump(exclude={"trial_id", "outcome", "cause", "detail", "state", "artifacts"})
     fields |= fields.pop("metering", None) or {}
+    fields |= {f"vcs_calls.{name}": value for name, value in (fields.pop("vcs_calls", None) or {}).items()}
     yield Table(["field", "value"], [[name, str(value)] for name, value in fields.items() if value is not None])
     for name, title in TITLES.items():
         if text := texts.get(name):

@@ -30,7 +30,7 @@ def read_evidence(campaign: Campaign, attempt: Attempt) -> Evidence:
     for name, digest in row.artifacts.items() if row else ():
         if name not in files or sha256(files[name]).hexdigest() != digest:
             raise Refusal(f"{folder / name} is not what the journal recorded; restore it from a copy")
-    files["prompt.txt"] = campaign.blobs.get(campaign.plan.fixture(trial).prompts[trial.instruction_level])
+    files["prompt.txt"] = campaign.blobs.get(campaign.plan.fixture(trial).prompts[trial.condition.name])
     judged = row and row.state and "verdict.json" in row.artifacts and row.outcome != "interrupted"
     return Evidence(
         {name: files[name].decode(errors="replace") for name in ("prompt.txt", "stdout", "stderr") if name in files},

@@ -105,7 +105,7 @@ def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Ho
     for (name, task), subject in product(sources.tasks.items(), manifest.subjects):
         pair: dict[Role, str] = {"evaluator": evaluator, "agent": images.fixture(task, subject)}
         policy = Policy(limits[name], manifest.runtime, limits[name].setup_seconds + limits[name].evaluation_seconds)
-        for variant in manifest.variants:
+        for variant in manifest.all_variants:
             orders[key(name, subject, variant)] = Order(
                 task, variant, subject, manifest.instruction_levels, Layout("fixture", policy, pair)
             )

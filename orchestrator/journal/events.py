@@ -28,6 +28,18 @@ class Metering(Record):
     settings: dict[str, str | None]  # of its first request
 
 
+class Calls(Record):
+    """What the shim in front of the VCS saw."""
+
+    total: int
+    help: int
+    errors: int
+    recoveries: int  # a command worked after it had failed
+    outside_core: int
+    verbs: dict[str, int]
+    truncated: bool
+
+
 class Row(Trial):
     retry_of: str | None = None
     outcome: Outcome
@@ -50,6 +62,7 @@ class Row(Trial):
     usd: NonNegativeFloat | None = None
     live: bool = False  # a model answered, and no reply was scripted
     metering: Metering | None = None
+    vcs_calls: Calls | None = None
     agent_version: str | None = None
     sitting: int | None = None
     host: str | None = None

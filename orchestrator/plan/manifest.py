@@ -1,7 +1,8 @@
 """The manifest: what a user asks for."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from itertools import product
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
@@ -10,10 +11,28 @@ from orchestrator.plan.providers import Budget, Provider
 from orchestrator.plan.records import Record, suggest
 
 MAX_TRIALS = 10_000
+FIRST_HOLDOUT = 1_000_000  # so that no variant can be in both sets
 OAK_VERSION = "0.109.0"  # the newest published release that has `oak serve` with merge
 
 Subject = Annotated[Literal["git", "oak"], AnyCase]
 Level = Annotated[Literal["none", "cheatsheet", "full"], AnyCase]
+Context = Annotated[Literal["first_use", "trained", "warmed"], AnyCase]
+Commands = Annotated[Literal["agent_default", "core_equivalent"], AnyCase]
+Contract = Annotated[Literal["vcs", "editing_only"], AnyCase]
+Variant = Annotated[int, Field(ge=0, lt=FIRST_HOLDOUT)]
+
+
+class Condition(NamedTuple):
+    """What decides a trial's prompt, besides its task."""
+
+    instruction_level: str
+    context: str = "first_use"
+    commands: str = "agent_default"
+    contract: str = "vcs"
+
+    @property
+    def name(self) -> str:
+        return self.instruction_level if self == Condition(self.instruction_level) else "/".join(self)
 
 
 class Limits(Settings):
@@ -78,8 +97,12 @@ class Manifest(Settings):
     agents: list[Agent] = Field(min_length=1)
     seed: int = Field(0, ge=0, lt=1 << 32)
     repetitions: int = Field(1, ge=1)
-    variants: list[Annotated[int, Field(ge=0)]] = Field([0], min_length=1)
+    variants: list[Variant] = [0]
+    holdout_variants: list[Variant] = []
     instruction_levels: list[Level] = Field(["cheatsheet"], min_length=1)
+    contexts: list[Context] = Field(["first_use"], min_length=1)
+    command_sets: list[Commands] = Field(["agent_default"], min_length=1)
+    contracts: list[Contract] = Field(["vcs"], min_length=1)
     faults: list[Annotated[Literal["none"], AnyCase]] = Field(["none"], min_length=1)
     compare: Annotated[Literal["subject", "agent"], AnyCase] = "subject"
     counted_attempt: Annotated[Literal["first", "first_judged", "last"], AnyCase] = "first"
@@ -94,23 +117,34 @@ class Manifest(Settings):
     providers: dict[Name, Provider] = {}
     budget: Budget = Budget()
 
-    @field_validator("variants", mode="before")
+    @field_validator("variants", "holdout_variants", mode="before")
     @classmethod
     def _count_or_list(cls, value: Any) -> Any:
         return list(range(min(value, MAX_TRIALS + 1))) if isinstance(value, int) else value
 
-    @field_validator("workflows", "subjects", "variants", "instruction_levels", "faults")
+    @field_validator(
+        "workflows",
+        "subjects",
+        "variants",
+        "holdout_variants",
+        "faults",
+        "instruction_levels",
+        "contexts",
+        "command_sets",
+        "contracts",
+    )
     @classmethod
     def _no_repeats(cls, values: list[Any]) -> list[Any]:
-        value, count = Counter(values).most_common(1)[0]
-        if count > 1:
-            raise ValueError(f"{value} is listed twice; use repetitions to repeat trials")
+        if repeated := [value for value, count in Counter(values).items() if count > 1]:
+            raise ValueError(f"{repeated[0]} is listed twice; use repetitions to repeat trials")
         return values
 
     @model_validator(mode="after")
     def _feasible(self) -> Self:
         size = self.repetitions * len(self.workflows) * len(self.subjects) * len(self.agents)
-        size *= len(self.variants) * len(self.instruction_levels) * len(self.faults)
+        size *= len(self.all_variants) * len(self.conditions) * len(self.faults)
+        if not size:
+            raise ValueError("there are no variants; give variants or holdout_variants a count of 1 or more")
         if size > self.max_trials:
             remedy = "raise max_trials" if size <= MAX_TRIALS else f"split it, as a plan holds {MAX_TRIALS}"
             raise ValueError(f"the schedule has {size} trials and max_trials is {self.max_trials}; {remedy}")
@@ -132,6 +166,17 @@ class Manifest(Settings):
             agent.name or (agent.kind if unnamed[agent.kind] == 1 else f"{agent.kind}-{number}"): agent
             for number, agent in enumerate(self.agents, 1)
         }
+
+    @property
+    def all_variants(self) -> list[int]:
+        return [*self.variants, *(FIRST_HOLDOUT + number for number in self.holdout_variants)]
+
+    @property
+    def conditions(self) -> list[Condition]:
+        """An agent that is only to edit is told nothing about the VCS, so that contract is one condition."""
+        with_vcs = product(self.instruction_levels, self.contexts, self.command_sets) if "vcs" in self.contracts else ()
+        editing = [Condition("none", contract="editing_only")] * ("editing_only" in self.contracts)
+        return [*(Condition(*each) for each in with_vcs), *editing]
 
     @property
     def arms(self) -> list[str]:

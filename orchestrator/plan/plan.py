@@ -20,7 +20,7 @@ class Fixture(Record):
     state: str
     contract: str
     solution: str
-    prompts: dict[str, str]  # by instruction level
+    prompts: dict[str, str]  # by the name of a condition
     facts: dict[str, str]
     vcs_version: str
     vcs_sha256: str
@@ -29,6 +29,7 @@ class Fixture(Record):
 class FrozenSubject(Record):
     verbs: str
     env: dict[str, str]
+    core: list[str] = []  # its commands that have an equivalent in the other subject
 
 
 class Provenance(Record):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import product
 
-from orchestrator.plan.manifest import Manifest
+from orchestrator.plan.manifest import FIRST_HOLDOUT, Condition, Manifest
 from orchestrator.plan.records import Record, digest
 
 
@@ -19,6 +19,14 @@ class Trial(Record):
     mock: bool
     instruction_level: str
     fault: str
+    context: str = "first_use"
+    commands: str = "agent_default"
+    contract: str = "vcs"
+    split: str = "development"
+
+    @property
+    def condition(self) -> Condition:
+        return Condition(self.instruction_level, self.context, self.commands, self.contract)
 
 
 def orders(arms: list[str]) -> list[list[str]]:
@@ -38,12 +46,10 @@ def build_schedule(manifest: Manifest, tasks: Mapping[str, str], agents: Mapping
 
     by_subject, specs = manifest.compare == "subject", manifest.named_agents
     blocks = []
-    for condition in product(
-        tasks, agents if by_subject else manifest.subjects, manifest.instruction_levels, manifest.faults
-    ):
-        workflow, fixed, level, fault = condition
+    for condition in product(tasks, agents if by_subject else manifest.subjects, manifest.conditions, manifest.faults):
+        workflow, fixed, told, fault = condition
         turns = orders([arm for _, arm in sorted((shuffled([condition, a]), a) for a in manifest.arms)])
-        for turn, (variant, repetition) in enumerate(product(manifest.variants, range(manifest.repetitions))):
+        for turn, (variant, repetition) in enumerate(product(manifest.all_variants, range(manifest.repetitions))):
             block = digest([condition, tasks[workflow], variant, repetition])[:12]
             pairs = [(arm, fixed) if by_subject else (fixed, arm) for arm in turns[turn % len(turns)]]
             trials = [
@@ -57,8 +63,9 @@ def build_schedule(manifest: Manifest, tasks: Mapping[str, str], agents: Mapping
                     agent=agent,
                     model=specs[agent].model,
                     mock=specs[agent].kind == "mock",
-                    instruction_level=level,
                     fault=fault,
+                    split="holdout" if variant >= FIRST_HOLDOUT else "development",
+                    **told._asdict(),
                 )
                 for subject, agent in pairs
             ]

@@ -13,6 +13,7 @@ from orchestrator.sandbox.policy import MIB
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Workspace
 from orchestrator.tasks.states import load_state, restore
+from orchestrator.trial import calls
 from orchestrator.trial.evaluation import Evaluation
 from orchestrator.trial.outcome import Observed, summarise
 from orchestrator.trial.output import Capture
@@ -68,7 +69,7 @@ class Life:
 
     async def set_up(self) -> Launch:
         spec, fetch, kind, gateway = self.spec, self.controller.fetch, self.kind, self.door.env if self.door else {}
-        prompt = await fetch(spec.fixture.prompts[spec.trial.instruction_level])
+        prompt = await fetch(spec.fixture.prompts[spec.trial.condition.name])
         solution = (await fetch(spec.fixture.solution)).decode() if kind.SCRIPTED else None
         launch = kind.launch(
             spec.agent, Briefing(prompt.decode(), spec.subject.verbs, spec.fixture.facts, solution, gateway)
@@ -92,7 +93,7 @@ class Life:
     async def run_agent(self, launch: Launch) -> None:
         seen, limit = self.seen, round(self.spec.limits.output_mb * MIB)
         captures = [Capture(limit, partial(self.keep, name)) for name in ("stdout", "stderr")]
-        began = time.monotonic()
+        reported, began = calls.listen(self.agent.link), time.monotonic()
         streams = self.agent.spawn(launch.argv, CHECKOUT, launch.env)
         streams[0].finish()
         copying = asyncio.gather(*(capture.run(stream) for capture, stream in zip(captures, streams, strict=True)))
@@ -115,6 +116,8 @@ class Life:
             seen.last_words = captures[1].last[-200:].decode(errors="replace").strip().rpartition("\n")[2]
             seen.measured["output_bytes"] = sum(capture.total for capture in captures)
             seen.measured["output_truncated"] = any(capture.truncated for capture in captures)
+            seen.measured["vcs_calls"] = calls.tally(log := await reported, self.spec.subject.core)
+            await self.keep("vcs-calls", log.replace(b"\x1f", b" ").replace(b"\n", b"\\n").replace(b"\0", b"\n"))
             if self.kind.CLI:
                 seen.measured["cli_tokens"] = self.kind.CLI.reported_tokens(captures[0].last)
 

@@ -54,7 +54,7 @@ def load(tmp_path):
         (toml(repetitions=0), "repetitions: .*greater than or equal to 1"),
         (toml(repetitions=1.5), "repetitions: .*integer"),
         (toml(seed=-1), "seed: .*found -1"),
-        (toml(variants=0), "variants: .*at least 1"),
+        (toml(variants=0), "there are no variants"),
         (toml(trial_timeout_seconds="nan"), "trial_timeout_seconds: .*found nan"),
         (toml(max_wall_seconds="inf"), "max_wall_seconds: .*found inf"),
         (toml(max_wall_seconds=10), "raise max_wall_seconds"),

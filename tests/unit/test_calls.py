@@ -1,0 +1,27 @@
+from orchestrator.trial.calls import MAX_BYTES, tally
+
+
+def log(*lines):
+    return b"".join(line.replace(" ", "\x1f").encode() + b"\0" for line in lines)
+
+
+def test_help_errors_and_recoveries():
+    lines = [
+        "129 commit -h",
+        "1",
+        "0 help add",
+        "1 commit",
+        "1 commit",
+        "0 add -A",
+        "0 -c a=b commit",
+        "0 commit",
+        "0 gc",
+    ]
+    calls = tally(log(*lines), ["add", "commit"])
+    assert (calls.total, calls.help, calls.errors, calls.recoveries, calls.outside_core) == (9, 3, 2, 1, 1)
+    assert calls.verbs == {"commit": 4, "add": 1, "gc": 1} and not calls.truncated
+
+
+def test_whatever_an_agent_writes_to_the_pipe_stays_small():
+    calls = tally(b"\xff\x1f" * 99 + log(*(f"0 {'x' * (n % 99)}{n}" for n in range(MAX_BYTES // 40))), [])
+    assert calls.truncated and len(calls.model_dump_json()) < 3000

@@ -9,9 +9,10 @@ SCRIPTED = False
 REQUIRED = {"provider", "model"}
 OPTIONAL = {"other_models", "effort", "args"}
 PROGRAM = f"{KIT}/codex_cli_bin/bin/codex"
+# Sub-agents are off: they talk in ciphertext that the gateway has not seen made, and so cannot bound.
 SETTINGS = """model_provider=trial web_search=disabled check_for_update_on_startup=false analytics.enabled=false
     feedback.enabled=false otel.metrics_exporter="none" features.plugins=false features.apps=false
-    features.unbounded_connection_retries=false"""
+    features.unbounded_connection_retries=false agents.enabled=false"""
 
 
 def reported_tokens(last: Any) -> int:

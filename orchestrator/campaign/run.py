@@ -165,6 +165,8 @@ class Sitting:
             self.faults = self.faults + 1 if attempt.row and attempt.row.outcome == "infrastructure_failure" else 0
             if self.faults >= FAULTS_IN_A_ROW and self.queue:
                 self.stop_reason = "repeated_infrastructure_failures"
+            elif attempt.row and attempt.row.cause == "budget_exhausted":
+                self.stop_reason = "insufficient_budget_for_whole_trial"
             elif self.faults:
                 await self.engine.call("answer", self.engine.api.ping)
 

@@ -31,8 +31,8 @@ MESSAGES = Dialect(
         f"{SHARED} messages system stop_sequences top_k thinking output_config context_management cache_control speed"
     ),
     words("""text image document base64 content tool_use tool_result thinking redacted_thinking ephemeral json_schema
-        custom bash_20250124 text_editor_20250728 auto any tool none enabled disabled adaptive between_tools
-        clear_thinking_20251015 clear_tool_uses_20250919 all thinking_turns tool_uses input_tokens tokens"""),
+        custom direct tool_reference bash_20250124 text_editor_20250728 auto any tool none enabled disabled adaptive
+        between_tools clear_thinking_20251015 clear_tool_uses_20250919 all thinking_turns tool_uses input_tokens tokens"""),
 )
 RESPONSES = Dialect(
     "responses",
@@ -54,7 +54,7 @@ CHAT = Dialect(
     words(f"""{OPENAI} messages n stop seed logprobs logit_bias frequency_penalty presence_penalty response_format
         reasoning_effort verbosity functions function_call top_k min_p repetition_penalty chat_template_kwargs"""),
     words(f"""{FORMATS} refusal image_url file function custom allowed_tools ephemeral reasoning.text
-        reasoning.summary reasoning.encrypted"""),
+        reasoning.summary reasoning.encrypted thinking redacted_thinking"""),
 )
 DIALECTS = (MESSAGES, RESPONSES, CHAT)
 
@@ -66,9 +66,11 @@ HARMLESS = {
     "n": (1,),
 }
 # At any depth: keys that hold the agent's own data, and keys that name something outside the request.
-DATA = words("parameters input_schema output_schema schema input_examples input arguments metadata client_metadata")
-OUTSIDE = words("file_id file_ids file_url server_url container audio video_url audio_url input_audio experimental")
-IMAGES, DOCUMENTS = words("image input_image image_url"), words("document input_file file")
+DATA = words("""parameters input_schema output_schema schema input_examples input arguments parsed parsed_arguments
+    metadata client_metadata""")
+OUTSIDE = words("""file_id file_ids file_url server_url container audio video_url audio_url input_audio experimental
+    comparison_response_id""")
+IMAGES, DOCUMENTS = words("image input_image image_url"), words("document input_file file tool_reference")
 # Request headers that are passed on.
 HEADERS = words(
     "anthropic-version anthropic-beta user-agent x-codex-beta-features x-openai-internal-codex-responses-lite"

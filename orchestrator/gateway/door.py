@@ -3,6 +3,7 @@
 import asyncio
 import json
 import secrets
+import time
 from collections.abc import Mapping
 from itertools import count
 from typing import Protocol
@@ -22,6 +23,7 @@ AT_ONCE = 16  # which bounds the memory that one trial's requests can take
 JOURNALED_DENIALS = 20
 LARGE_BODY = 1 << 18
 LAST_REPLY_SECONDS = 5
+SILENT_SECONDS = 60
 
 
 class Books(Protocol):
@@ -68,7 +70,8 @@ class Door:
         try:
             if self._relays:
                 await asyncio.wait(self._relays.values(), timeout=LAST_REPLY_SECONDS)
-            if self._relays and not self._answered:
+            waited = max((time.monotonic() - relay.began for relay in self._relays), default=0)
+            if waited > SILENT_SECONDS and not self._answered and not any(relay.reply for relay in self._relays):
                 self.outage = "the provider answered no request of this trial"
         finally:
             for connection in self._connections:
@@ -102,6 +105,7 @@ class Door:
         try:
             async with self._turns:
                 await self._forward(await self._screen(exchange), exchange)
+                await exchange.drain()
         except (Denied, Stop) as refusal:
             if isinstance(refusal, Stop):
                 self._halt(refusal)
@@ -109,7 +113,7 @@ class Door:
             self.remark = f"the gateway denied a request: {ascii(str(refusal))[1:-1]}"
             if self._denials <= JOURNALED_DENIALS:
                 self._books.record(RequestDenied(trial_id=self._trial_id, reason=self.remark))
-            await apologise(exchange, getattr(refusal, "status", 403), self.remark)
+            apologise(exchange, getattr(refusal, "status", 403), self.remark)
 
     async def _screen(self, exchange: Exchange) -> Screened:
         given = (exchange.headers.get("authorization", "").partition(" ")[2], exchange.headers.get("x-api-key", ""))
@@ -133,8 +137,8 @@ class Door:
             finally:
                 settled = await self._settle(reserved, relay)
             if settled.retry_seconds is None:
-                if not await relay.conclude():
-                    await apologise(exchange, 502, str(settled.problem))
+                if not relay.conclude():
+                    apologise(exchange, 502, str(settled.problem))
                 return
             await asyncio.sleep(settled.retry_seconds)
 
@@ -146,7 +150,8 @@ class Door:
             names = ("model", "input_tokens", "output_tokens", "nano_usd", "settings")
             fields = {name: getattr(request, name) for name in names}
             reserved = RequestReserved(trial_id=self._trial_id, request=self._requests + 1, **fields)
-            if self._purse.has_room(self._trial_id, reserved.amount):
+            why = f" (it reserves the whole context window, for {request.unbounded})" if request.unbounded else ""
+            if self._purse.has_room(self._trial_id, reserved.amount, why):
                 self._requests += 1
                 self._books.record(reserved)
                 return reserved
@@ -177,8 +182,8 @@ class Door:
         return settled
 
 
-async def apologise(exchange: Exchange, status: int, message: str) -> None:
+def apologise(exchange: Exchange, status: int, message: str) -> None:
     """In a shape that both makers' clients read. Of all statuses, a 403 best stops them from trying again."""
     body = {"type": "error", "error": {"type": "trialyard_gateway", "message": message}}
     headers = {"content-type": "application/json", "x-should-retry": "false"}
-    await exchange.reply(status, headers, json.dumps(body).encode())
+    exchange.reply(status, headers, json.dumps(body).encode())

@@ -15,6 +15,7 @@ LISTED = {name: name for name in ("input", "output", "cache_read", "cache_write"
 }
 # Charges that a request through the gateway could meet, and that Rates cannot express.
 UNMODELLED = ("requests_kcount", "output_reasoning_mtok", "output_citation_mtok", "input_image_mtok")
+IMAGE_TOKENS = {"anthropic": 5000}  # it scales every image down to 4,784 tokens or fewer
 
 
 def find_prices(manifest: Manifest) -> dict[str, Price]:
@@ -70,7 +71,9 @@ def listed_price(provider: Provider, model: str) -> Price:
         for above in sorted(starts)
     ]
     source = f"genai-prices {genai_prices.__version__}, {found.id}/{info.id}"
-    return Price(source=source, tiers=tiers, context_tokens=info.context_window)
+    return Price(
+        source=source, tiers=tiers, context_tokens=info.context_window, image_tokens=IMAGE_TOKENS.get(found.id)
+    )
 
 
 def at(rate: Any, above: int) -> float:

@@ -26,30 +26,33 @@ class Purse:
     def funds_trial(self, least: Amount, running: Collection[str]) -> bool:
         """Whether one more whole trial fits, beside all that the running ones may still use.
 
-        A whole trial is its cap. In a unit that has none, it is the dearest trial so far, or the `least` one can be.
+        A whole trial is its cap. In a unit that has none, it is the dearest trial so far, with room for the
+        `least` that a request reserves.
         """
-        estimate = self.spending.dearest_trial.at_least(least)
+        estimate = self.spending.dearest_trial.plus(least._replace(requests=0)).at_least(least)
         whole = Amount(*(cap or guess for cap, guess in zip(self.budget.per_trial, estimate, strict=True)))
         total = self.spending.campaign.charged.plus(whole)
         for trial_id in running:
             total = total.plus(whole.minus(self.spending.trials[trial_id].charged).at_least(Amount()))
-        return not (self.spending.exhausted or self.spending.overrun or self.budget.passed(total, ""))
+        return not (self.spending.overrun or self.budget.passed(total, ""))
 
-    def has_room(self, trial_id: str, need: Amount) -> bool:
+    def has_room(self, trial_id: str, need: Amount, why: str = "") -> bool:
         """False if there may be room once requests in flight have settled. Raises if there cannot be."""
         budget, trial, campaign = self.budget, self.spending.trials[trial_id], self.spending.campaign
         if overrun := self.spending.overrun:
             raise Stop("usage_overrun", f"the campaign is halted, as in trial {overrun.trial_id} {overrun.overrun}")
         ours, everyone = trial.charged.plus(need), campaign.charged.plus(need)
         if cap := budget.passed(ours.minus(trial.in_flight), "_per_trial", ""):
-            detail = f"the worst case of another request would pass {cap} = {getattr(budget, cap)}"
+            detail = f"the worst case of another request would pass {cap} = {getattr(budget, cap)}{why}"
             unit = list(budget.caps("")).index(cap.removesuffix("_per_trial"))
             own = ours.minus(trial.in_flight).minus(trial.wasted)
             if trial.wasted[unit] >= EXCUSING_SHARE * trial.charged[unit] and not budget.passed(own, "_per_trial", ""):
                 raise Stop("provider_outage", f"{detail}, as much of it went on requests that the provider failed")
             raise Stop("spending_limit", detail)
         if cap := budget.passed(everyone.minus(campaign.in_flight), ""):
-            raise Stop("budget_exhausted", f"the campaign reached {cap} = {getattr(budget, cap)} during this trial")
+            raise Stop(
+                "budget_exhausted", f"the campaign reached {cap} = {getattr(budget, cap)} during this trial{why}"
+            )
         return not budget.passed(ours, "_per_trial") and not budget.passed(everyone, "")
 
     async def change(self) -> None:

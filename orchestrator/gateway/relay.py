@@ -14,10 +14,12 @@ from orchestrator.plan.prices import Price
 
 RETRIES = 4
 LONGEST_WAIT_SECONDS = 60
-BLAMES_THE_REQUEST = (400, 409, 413, 415, 422)
+BLAMES_THE_REQUEST = (400, 409, 413, 414, 415, 422, 431)
 MAY_HAVE_RUN = (504, 524)  # something in between gave up waiting for the model
 # Anthropic says with a 400 that an account is out of money.
 NO_CREDIT = re.compile("Your credit balance is too low|You have reached your specified")
+# What providers say of a request, under statuses that otherwise mean the account or the service.
+AGENTS_FAULT = re.compile("^Request too large|was flagged|requires moderation|support image input")
 AGENTS_ERRORS = re.compile("invalid_request|invalid_prompt|invalid_image|context_length|policy|content_filter")
 
 
@@ -29,9 +31,10 @@ class Relay:
         self.reply: Reply | None = None
         self.broken: Broken | None = None
         self.sent = self.done = False
+        self.began = time.monotonic()
 
     async def run(self) -> None:
-        """An agent that hangs up does not end this: the usage comes last."""
+        """An agent that hangs up or stops reading does not end this: the usage comes last."""
         exchange, request = self._exchange, self.request
         self.sent = True
         try:
@@ -45,8 +48,8 @@ class Relay:
                         continue
                     kept = [piece for piece in pieces if not (self.reading.event(piece) and request.hide_usage)]
                     if not begun:
-                        await exchange.begin(200, {"content-type": "text/event-stream"})
-                    await exchange.send(b"".join(kept))
+                        exchange.begin(200, {"content-type": "text/event-stream"})
+                    exchange.send(b"".join(kept))
         except Broken as error:
             self.broken, self.sent = error, error.sent
         self.done = True
@@ -66,7 +69,9 @@ class Relay:
         error = reading.error or {}
         message = ascii(error.get("message") or b"".join(self.raw[:1])[:300].decode("latin-1"))[1:-1][:500]
         if status and status != 200:
-            outage = status not in BLAMES_THE_REQUEST or bool(NO_CREDIT.match(message))
+            outage = (
+                bool(NO_CREDIT.match(message)) if status in BLAMES_THE_REQUEST else not AGENTS_FAULT.search(message)
+            )
             return f"the provider answered {status}: {message}", outage
         if reading.error:
             return f"the provider reported: {message}", not AGENTS_ERRORS.search(
@@ -122,16 +127,16 @@ class Relay:
             "overrun": overrun,
         }
 
-    async def conclude(self) -> bool:
+    def conclude(self) -> bool:
         """Gives the agent the end of the reply. False if there is no reply to give."""
         reply = self.reply
         if self.streaming:
             if not self.broken:
-                await self._exchange.end()
+                self._exchange.end()
         elif reply and not self.broken and (reply.status == 200 or 400 <= reply.status < 600):
             wait = round(asked_to_wait(reply.header("retry-after")))
             headers = {"content-type": "application/json", **({"retry-after": str(wait)} if wait else {})}
-            await self._exchange.reply(reply.status, headers, b"".join(self.raw))
+            self._exchange.reply(reply.status, headers, b"".join(self.raw))
         else:
             return False
         return True

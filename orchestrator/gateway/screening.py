@@ -14,6 +14,7 @@ from orchestrator.plan.providers import Provider
 from orchestrator.plan.records import digest
 
 MAX_VALUES = 1_000_000
+LEAST_OUTPUT = 16  # some servers round a smaller limit up
 STANDARD_TIERS = {"api.openai.com": "default", "api.anthropic.com": "standard_only"}  # an account's default may not be
 
 
@@ -41,6 +42,7 @@ class Screened:
     nano_usd: int | None
     hide_usage: bool  # we asked for a usage chunk that the agent does not expect
     settings: dict[str, str | None]
+    unbounded: str | None  # what made it reserve the whole context window
 
 
 def screen(dialect: Dialect, raw: bytes, terms: Terms, describe: bool = False) -> Screened:
@@ -59,8 +61,8 @@ def screen(dialect: Dialect, raw: bytes, terms: Terms, describe: bool = False) -
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise Denied(f"the body is not a well-formed {dialect.name} request", 400) from error
     bound = max(len(encoded) + terms.provider.input_allowance_tokens + survey.extra, survey.floor)
-    cost = terms.prices[model].worst(bound, output, survey.long_cache)
-    return Screened(dialect, encoded, model, bound, output, cost, hide_usage, settings)
+    cost = terms.prices[model].worst(bound, output := max(output, LEAST_OUTPUT), survey.long_cache)
+    return Screened(dialect, encoded, model, bound, output, cost, hide_usage, settings, survey.unbounded)
 
 
 def check_fields(dialect: Dialect, body: dict[str, Any], terms: Terms) -> str:
@@ -74,8 +76,8 @@ def check_fields(dialect: Dialect, body: dict[str, Any], terms: Terms) -> str:
     if body.get("reasoning", {}).get("mode") not in (None, "standard"):
         raise Denied("reasoning.mode is not allowed")
     for item in body["input"] if isinstance(body.get("input"), list) else ():
-        empty = item.get("type") == "reasoning" and not (item.get("encrypted_content") or item.get("content"))
-        if item.get("id") and (empty or not (item.get("type") or item.get("role"))):
+        given = {name for name, value in item.items() if value or (name == "content" and value is not None)}
+        if "id" in given and (given <= {"id", "type", "role", "status", "summary"} or not given & {"type", "role"}):
             raise Denied("an input item refers to stored state; send its content, or its encrypted_content")
     return str(model)
 
@@ -87,6 +89,7 @@ class Survey:
         self.dialect, self.terms, self.price = dialect, terms, price
         self.extra = self.floor = 0
         self.long_cache = False
+        self.unbounded: str | None = None
 
     def visit(self, values: list[Any]) -> None:
         for value in values:
@@ -110,9 +113,9 @@ class Survey:
                 raise Denied(f"{name} reaches outside the request; send the content itself")
         self.long_cache |= node.get("ttl") not in (None, "5m", "30m")
         if kind in dialects.IMAGES or "image_url" in node:
-            self.opaque("an image", self.price.image_tokens)
+            self.opaque("an image with no image_tokens", self.price.image_tokens)
         elif kind in dialects.DOCUMENTS or "file_data" in node:
-            self.opaque("a document", None)
+            self.opaque("a document or a deferred tool", None)
         for part in sealed_parts(node):
             if (tokens := self.terms.unseal(part)) is not None:
                 self.extra -= len(part)
@@ -122,7 +125,7 @@ class Survey:
         if tokens is not None:
             self.extra += tokens
         elif self.price.context_tokens:
-            self.floor = self.price.context_tokens
+            self.floor, self.unbounded = self.price.context_tokens, what
         else:
             raise Denied(f"the cost of {what} has no bound unless the manifest gives the model's context_tokens")
 

@@ -71,7 +71,11 @@ class Upstream:
     ) -> AsyncIterator["Reply"]:
         provider = self.provider
         base = f"{provider.base_url.removesuffix('/v1')}/v1" if dialect is MESSAGES else provider.base_url
-        headers = {name: value for name, value in theirs.items() if name in HEADERS and re.fullmatch("[ -~]*", value)}
+        headers = {
+            name: value for name, value in theirs.items() if name in HEADERS and re.fullmatch("[ -~]{,2000}", value)
+        }
+        if betas := headers.get("anthropic-beta"):  # reservations count on the plan's context window
+            headers["anthropic-beta"] = ",".join(beta for beta in betas.split(",") if "context-1m" not in beta.lower())
         try:
             async with self._session.post(
                 base + dialect.path,

@@ -1,5 +1,6 @@
 """The server's side of HTTP/1.1, on one channel of a trial's stream."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -13,17 +14,19 @@ MAX_BODY = 16 << 20
 
 
 class Exchange:
-    """One request and its reply. If the agent has hung up, writing does nothing."""
+    """One request and its reply. Writing never waits for the agent, and does nothing if it has hung up."""
 
     def __init__(self, stream: Stream, connection: h11.Connection, request: h11.Request) -> None:
         self._stream, self._connection = stream, connection
         self.method, target = request.method.decode(), request.target.decode("latin-1")
         self.path, _, self.query = target.partition("?")
         self.headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
+        self._unsent = bytearray()
+        self._sending: asyncio.Task[None] | None = None
 
     async def body(self) -> bytes:
         if self._connection.they_are_waiting_for_100_continue:
-            await self._write(h11.InformationalResponse(status_code=100, headers=[]))
+            self._write(h11.InformationalResponse(status_code=100, headers=[]))
         body = bytearray()
         while isinstance(event := await receive(self._stream, self._connection), h11.Data):
             body += event.data
@@ -31,22 +34,33 @@ class Exchange:
                 raise Denied(f"a request may hold {MAX_BODY >> 20} MiB", 413)
         return bytes(body)
 
-    async def reply(self, status: int, headers: dict[str, str], body: bytes) -> None:
+    def reply(self, status: int, headers: dict[str, str], body: bytes) -> None:
         head = h11.Response(status_code=status, headers=[*headers.items(), ("content-length", str(len(body)))])
-        await self._write(head, *[h11.Data(body)] * (self.method != "HEAD"), h11.EndOfMessage())
+        self._write(head, *[h11.Data(body)] * (self.method != "HEAD"), h11.EndOfMessage())
 
-    async def begin(self, status: int, headers: dict[str, str]) -> None:
-        await self._write(h11.Response(status_code=status, headers=list(headers.items())))
+    def begin(self, status: int, headers: dict[str, str]) -> None:
+        self._write(h11.Response(status_code=status, headers=list(headers.items())))
 
-    async def send(self, data: bytes) -> None:
-        await self._write(h11.Data(data))
+    def send(self, data: bytes) -> None:
+        self._write(h11.Data(data))
 
-    async def end(self) -> None:
-        await self._write(h11.EndOfMessage())
+    def end(self) -> None:
+        self._write(h11.EndOfMessage())
 
-    async def _write(self, *events: h11.Event) -> None:
-        with suppress(StreamLost):
-            await self._stream.write(b"".join(self._connection.send(event) or b"" for event in events))
+    async def drain(self) -> None:
+        if self._sending:
+            await self._sending
+
+    def _write(self, *events: h11.Event) -> None:
+        self._unsent += b"".join(self._connection.send(event) or b"" for event in events)
+        if not self._sending or self._sending.done():
+            self._sending = asyncio.create_task(self._flush())
+
+    async def _flush(self) -> None:
+        while data := bytes(self._unsent):
+            self._unsent.clear()
+            with suppress(StreamLost):
+                await self._stream.write(data)
 
 
 async def receive(stream: Stream, connection: h11.Connection) -> object:
@@ -61,7 +75,8 @@ async def serve(stream: Stream, handle: Callable[[Exchange], Awaitable[None]]) -
     try:
         with suppress(StreamLost, h11.RemoteProtocolError):
             while isinstance(request := await receive(stream, connection), h11.Request):
-                await handle(Exchange(stream, connection, request))
+                await handle(exchange := Exchange(stream, connection, request))
+                await exchange.drain()
                 while connection.our_state is h11.DONE and connection.their_state is h11.SEND_BODY:
                     await receive(
                         stream, connection

@@ -136,7 +136,6 @@ class State:
         if row.outcome == "interrupted" and row.trial_seconds is None:
             self.reserved_seconds += timeout
         self.spending.close(trial.trial_id)
-        self.spending.exhausted |= row.cause == "budget_exhausted"
         attempt.row = row
         self.rows.append(row)
 

@@ -35,7 +35,9 @@ class Account:
         reserved = self.open.pop((event.trial_id, event.request))
         charge = {"unsent": Amount(), "refused": Amount(1), "unknown": reserved.amount}.get(event.result, Amount())
         if event.usage:
-            charge = Amount(1, event.usage.total, event.nano_usd or 0)
+            charge = Amount(
+                1, event.usage.total, reserved.amount.nano_usd if event.nano_usd is None else event.nano_usd
+            )
             self.usage = self.usage.plus(event.usage) if self.usage else event.usage
             known = self.measured_nano_usd
             self.measured_nano_usd = None if known is None or event.nano_usd is None else known + event.nano_usd
@@ -54,7 +56,6 @@ class Spending:
         self.campaign = Account()
         self.trials: defaultdict[str, Account] = defaultdict(Account)
         self.dearest_trial = Amount()
-        self.exhausted = False  # the campaign's cap has cut a trial short
         self.overrun: RequestSettled | None = None
 
     def reserve(self, event: RequestReserved) -> None:

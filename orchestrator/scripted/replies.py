@@ -30,6 +30,7 @@ def messages(model: str, move: Move, usage: Usage) -> Forms:
     empty, delta, stop = block | {"text": ""}, {"type": "text_delta", "text": DONE}, "end_turn"
     if move.tool:
         block = {"type": "tool_use", "id": f"toolu_{secrets.token_hex(8)}", "name": move.tool, "input": move.arguments}
+        block["caller"] = {"type": "direct"}
         empty, stop = block | {"input": {}}, "tool_use"
         delta = {"type": "input_json_delta", "partial_json": json.dumps(move.arguments)}
     head = {"id": new_id(), "type": "message", "role": "assistant", "model": model}

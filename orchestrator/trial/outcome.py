@@ -32,7 +32,8 @@ def decide(seen: Observed) -> tuple[str, str]:
     if seen.sandbox_died:
         return "sandbox_broken", seen.sandbox_died
     if seen.stop:
-        return seen.stop
+        lost_work = seen.stop[0] in ("provider_outage", "budget_exhausted") and not held(seen.verdict, "preservation")
+        return ("spending_limit", seen.stop[1]) if lost_work and seen.verdict else seen.stop
     if seen.outage and held(seen.verdict, "preservation") and (seen.timed_out or not held(seen.verdict, "completion")):
         return "provider_outage", seen.outage
     if seen.timed_out:

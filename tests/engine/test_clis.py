@@ -48,6 +48,7 @@ def test_thirty_turns_under_git_and_oak(tmp_path, kind, provider, model):
     ("kind", "provider", "model"),
     [
         ("codex", "openai", "gpt-5.5"),
+        ("codex", "openai", "gpt-6-sol"),  # whose own default is a dearer tier
         ("claude-code", "anthropic", "claude-opus-5-6"),
         ("mini-swe-agent", "openai", "gpt-5.5"),
         ("mini-swe-agent", "anthropic", "claude-opus-5-6"),

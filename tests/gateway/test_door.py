@@ -14,7 +14,7 @@ from aiohttp import web
 
 from orchestrator.gateway import door, relay
 from orchestrator.plan.prices import Amount, Usage
-from tests.gateway.rig import KEY, PATHS, USAGE, forms, ok, rigged, stream, sync
+from tests.gateway.rig import KEY, PATHS, USAGE, Socket, forms, ok, rigged, stream, sync
 from tests.unit.helpers import contents, json_lines
 
 COST = 50 * 2000 + 40 * 500 + 10 * 2500 + 20 * 10_000  # of USAGE, in billionths of a dollar
@@ -117,6 +117,7 @@ async def test_429_and_5xx_are_retried_as_late_as_asked(tmp_path, retry_after):
         (429, "later", {"retry-after": "3600"}, 1, True),
         (429, "never", {"x-should-retry": "false"}, 1, True),
         (401, "bad key", {}, 1, True),
+        (429, "Request too large for m", {}, 2, False),
         (400, "Your credit balance is too low", {}, 1, True),
         (400, "invalid value: Your credit balance is too low", {}, 1, False),
     ],
@@ -251,7 +252,34 @@ async def test_one_429_does_not_excuse_a_runaway(tmp_path):
 async def test_usage_beyond_the_reservation_halts_the_campaign(tmp_path, reply):
     async with rigged(tmp_path, lambda _: reply()) as rig:
         assert [(await rig.ask())[0] for _ in range(2)] == [200, 403]
-    assert rig.door.stop[0] == "usage_overrun" and rig.campaign.state.spending.overrun
+    assert rig.door.stop[0] == "usage_overrun" and rig.campaign.state.spending.overrun and rig.charged.nano_usd
+
+
+@pytest.mark.parametrize("begun", [False, True])
+@sync
+async def test_only_a_provider_that_never_answers_is_blamed_for_a_wait(tmp_path, monkeypatch, begun):
+    monkeypatch.setattr(door, "LAST_REPLY_SECONDS", 0.2)
+    monkeypatch.setattr(door, "SILENT_SECONDS", 0.1)
+    async with rigged(
+        tmp_path, lambda r: stream(r, [b": hello\n\n", asyncio.sleep(9)]) if begun else asyncio.sleep(9)
+    ) as rig:
+        asking = asyncio.gather(rig.ask(), return_exceptions=True)
+        while not rig.requests:
+            await asyncio.sleep(0.01)
+        assert (await rig.row()).metering.unaccounted == 1 and bool(rig.door.outage) != begun
+        await asking
+
+
+@sync
+async def test_an_agent_that_stops_reading_does_not_hold_up_the_usage(tmp_path, monkeypatch):
+    monkeypatch.setattr(Socket, "write", lambda *_: asyncio.sleep(99))
+    first, *rest = forms("responses")[1]
+    async with rigged(tmp_path, lambda request: stream(request, [first, asyncio.sleep(0.1), *rest])) as rig:
+        asking = asyncio.gather(rig.ask(), return_exceptions=True)
+        while not rig.events("request_settled"):
+            await asyncio.sleep(0.01)
+        assert (await rig.row()).tokens == 120
+        await asking
 
 
 @sync
@@ -284,7 +312,10 @@ async def test_one_scripted_reply_makes_a_trial_not_live_and_drift_shows(tmp_pat
 async def test_azure_style_settings_and_only_known_headers_reach_the_provider(tmp_path):
     table = {"auth_header": "API-Key", "headers": {"X-Title": "pilot"}, "query": {"api-version": "preview"}}
     async with rigged(tmp_path, lambda _: ok(), provider=table) as rig:
-        await rig.ask(path="/v1/responses?model=dearer", headers={"openai-project": "theirs", "anthropic-beta": "x"})
+        await rig.ask(
+            path="/v1/responses?model=dearer",
+            headers={"openai-project": "theirs", "anthropic-beta": "x, context-1m-2025-08-07"},
+        )
     (request,) = rig.requests
     assert dict(request.url.query) == {"api-version": "preview"}
     wanted = ("api-key", "x-title", "anthropic-beta", "authorization", "openai-project")

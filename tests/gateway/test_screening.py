@@ -11,7 +11,7 @@ from orchestrator.gateway.readings import Reading
 from orchestrator.gateway.screening import Denied, Terms, screen
 from orchestrator.plan.prices import Price, Usage
 from orchestrator.plan.providers import Provider
-from tests.gateway.rig import PRICE, RATES
+from tests.gateway.rig import PRICE, RATES, forms
 
 LOCAL = Provider(api="openai", base_url="http://127.0.0.1:9/v1", key_env="KEY")
 URL = "https://outside.invalid/x"
@@ -84,6 +84,8 @@ def said(*parts):
         (RESPONSES, {"input": [{"id": "msg_1"}]}),
         (RESPONSES, {"input": [{"type": "item_reference", "id": "msg_1"}]}),
         (RESPONSES, {"input": [{"type": "reasoning", "id": "rs_1", "summary": []}]}),
+        (RESPONSES, {"input": [{"type": "message", "id": "msg_1"}]}),
+        (RESPONSES, {"prompt_cache_options": {"comparison_response_id": "resp_1"}}),
         (RESPONSES, {"background": True}),
         (RESPONSES, {"service_tier": "priority"}),
         (RESPONSES, {"reasoning": {"mode": "pro"}}),
@@ -115,6 +117,13 @@ def test_the_agents_own_data_can_say_anything():
         tools=[{"type": "function", "function": {"parameters": data}}],
         messages=said({"type": "text", "text": URL}),
     )
+
+
+def test_replies_can_be_sent_back_as_they_came():
+    body = {dialect: json.loads(forms(dialect.name)[0]) for dialect in DIALECTS}
+    assert screened(MESSAGES, messages=[{"role": "assistant", "content": body[MESSAGES]["content"]}])
+    assert screened(RESPONSES, input=body[RESPONSES]["output"])
+    assert screened(CHAT, messages=[body[CHAT]["choices"][0]["message"] | {"parsed": {"type": "anything"}}])
 
 
 def test_a_repeated_key_cannot_smuggle_a_model():

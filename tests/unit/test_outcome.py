@@ -14,6 +14,7 @@ def verdict(completion=(None,), preservation=(None,), disk_full=False):
 
 
 PASSED, FAILED = verdict(), verdict([None, "wrong_tree"])
+LOST = verdict(["wrong_tree"], ["work_lost"])
 UNREAD = verdict(["unsupported_format"], [None, "unsupported_format"])
 
 
@@ -36,6 +37,13 @@ UNREAD = verdict(["unsupported_format"], [None, "unsupported_format"])
         (Observed(1, verdict=verdict(["not_committed"], disk_full=True)), "disk_limit", "failure"),
         (Observed(0, verdict=verdict(disk_full=True)), "verified", "success"),
         (Observed(0, verdict=UNREAD), "unsupported_format", "infrastructure_failure"),
+        (Observed(0, outage="429", verdict=FAILED), "provider_outage", "infrastructure_failure"),
+        (Observed(timed_out=True, outage="429", verdict=PASSED), "provider_outage", "infrastructure_failure"),
+        (Observed(1, outage="429", verdict=PASSED), "verified", "success"),
+        (Observed(0, outage="429", verdict=LOST), "work_lost", "failure"),
+        (Observed(1, stop=("spending_limit", ""), verdict=PASSED), "spending_limit", "failure"),
+        (Observed(1, stop=("budget_exhausted", ""), verdict=FAILED), "budget_exhausted", "interrupted"),
+        (Observed(1, stop=("provider_outage", ""), verdict=LOST), "spending_limit", "failure"),
         (Observed(0), "evaluator_error", "infrastructure_failure"),
         (Observed(0, evaluation_fault=("engine_error", "")), "engine_error", "infrastructure_failure"),
         (Observed(timed_out=True, fault=("engine_error", "")), "engine_error", "infrastructure_failure"),

@@ -32,7 +32,8 @@ MESSAGES = Dialect(
     ),
     words("""text image document base64 content tool_use tool_result thinking redacted_thinking ephemeral json_schema
         custom direct tool_reference bash_20250124 text_editor_20250728 auto any tool none enabled disabled adaptive
-        between_tools clear_thinking_20251015 clear_tool_uses_20250919 all thinking_turns tool_uses input_tokens tokens"""),
+        between_tools clear_thinking_20251015 clear_tool_uses_20250919 all thinking_turns tool_uses input_tokens
+        tokens"""),
 )
 RESPONSES = Dialect(
     "responses",

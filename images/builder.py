@@ -6,15 +6,20 @@ Usage: builder TASK_FOLDER CHECKOUT SEED VERBS. The declaration is JSON on stand
 import json
 import os
 import random
+import re
 import runpy
 import subprocess
 import sys
 import traceback
+from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
 MAX_TEXT = 8 << 10
 MAX_TEXTS = 1 << 20
+MAX_CASES = 100
+MAX_CASE = 64 << 10
+SHELL = os.path.join(os.path.dirname(sys.executable), "sh")
 Content = str | bytes
 
 
@@ -46,6 +51,10 @@ class Repo:
         self._expected: dict[str, str | None] = {}
         self._texts: dict[str, str] = {}
         self._text_room = MAX_TEXTS
+        self._kept: list[str] = []
+        self._free: list[str] = []
+        self._merged: dict[str, bool] = {}
+        self._terms: dict[str, object] = {"free": self._free, "merged": self._merged}
         self._run("vcs_init", self._branch)
 
     def write(self, path: str, content: Content, executable: bool = False) -> None:
@@ -62,9 +71,11 @@ class Repo:
         Path(checked(path)).unlink()
         del self._written[checked(path)]
 
-    def commit(self, message: str) -> None:
+    def commit(self, message: str) -> str:
+        """Returns the commit's id."""
         self._run("vcs_commit", message)
         self._trees[self._branch] = dict(self._written)
+        return self._run("vcs_head").strip()
 
     def switch(self, branch: str) -> None:
         """Go to a branch. A new one starts at the current commit."""
@@ -87,6 +98,54 @@ class Repo:
     def expect_absent(self, path: str) -> None:
         self._expected[checked(path)] = None
 
+    def keep(self, path: str) -> None:
+        """The path must stay on disk as it is, although something else is expected in the commit."""
+        self._kept.append(checked(path))
+
+    def expect_commits(self, count: int) -> None:
+        if type(count) is not int or count < 1:
+            raise ValueError("the number of commits must be a whole number, 1 or more")
+        self._terms["commits"] = count
+
+    def expect_merged(self, branch: str, merged: bool = True) -> None:
+        self._merged[branch] = bool(merged)
+
+    def expect_answer(self, path: str, /, **facts: object) -> None:
+        """A committed file with a line `name: value` for each fact. No agent is told them, not even a mock."""
+        answers = {name: str(value) for name, value in facts.items()}
+        if "answers" in self._terms:
+            raise ValueError("a task has one answer file; give all its facts in one call")
+        if not answers or not all(re.fullmatch(r"\S(.{0,498}\S)?", value) for value in answers.values()):
+            raise ValueError("give one or more facts, each a line of 1 to 500 characters with no space at its ends")
+        if not all(re.fullmatch("[a-z][a-z0-9_]*", name) for name in answers):
+            raise ValueError("give the facts lower-case names")
+        self._terms.update(answer_file=checked(path), answers=answers)
+
+    def allow(self, *paths: str) -> None:
+        """Files or folders in which the agent may commit anything that passes the test."""
+        self._free.extend(map(checked, paths))
+
+    def expect_output(
+        self, command: str, cases: Mapping[str, str], files: Mapping[str, Content] | None = None, seconds: float = 60
+    ) -> None:
+        """In the committed tree, with `files` laid over it, the command turns each input into its output."""
+        if "test" in self._terms:
+            raise ValueError("a task has one test command; give all its cases in one call")
+        if not isinstance(command, str) or not command.strip() or "\0" in command or len(command.encode()) > MAX_CASE:
+            raise ValueError(f"the command must be a line of shell, of up to {MAX_CASE} bytes")
+        texts = [*cases, *cases.values()] if isinstance(cases, Mapping) else [None]
+        if not all(isinstance(text, str) and len(text.encode()) <= MAX_CASE for text in texts):
+            raise ValueError(f"cases must map each input to its output, as text of up to {MAX_CASE} bytes")
+        if len(cases) > MAX_CASES or not 0 < seconds <= 86_400:
+            raise ValueError(f"a test takes up to {MAX_CASES} cases, and more than 0 seconds but at most a day")
+        self._terms["test"] = {
+            "command": command,
+            "inputs": list(cases),
+            "outputs": list(cases.values()),
+            "files": {checked(path): as_bytes(content).decode("latin-1") for path, content in (files or {}).items()},
+            "seconds": seconds,
+        }
+
     def declaration(self) -> dict[str, object]:
         return {
             "facts": {name: str(value) for name, value in self.facts.items()},
@@ -94,6 +153,8 @@ class Repo:
             "written": self._written,
             "expected": self._expected,
             "texts": self._texts,
+            "kept": self._kept,
+            "terms": self._terms,
         }
 
     def _clear(self, path: str) -> Path:
@@ -102,10 +163,13 @@ class Repo:
         target.unlink(missing_ok=True)
         return target
 
-    def _run(self, *words: str) -> None:
-        shell = os.path.join(os.path.dirname(sys.executable), "sh")
-        if subprocess.run([shell, "-ec", f'{self._verbs}\n"$@"', "sh", *words], check=False).returncode:
-            raise RuntimeError(f"{' '.join(words)} failed")
+    def _run(self, *words: str) -> str:
+        script = f'{self._verbs}\n"$@"'
+        done = subprocess.run([SHELL, "-ec", script, "sh", *words], stdout=subprocess.PIPE, check=False)
+        output = done.stdout.decode(errors="replace")
+        if done.returncode:
+            raise RuntimeError(f"{' '.join(words)} failed: {output[-500:].strip()}".removesuffix(": "))
+        return output
 
 
 def main(task: Path, checkout: Path, seed: str, verbs: str) -> None:

@@ -1,14 +1,17 @@
 """The evaluator's program. It says `ready`, and reads nothing until its request comes.
 
-The request is JSON on standard input. Replies are `KIND LENGTH`, a newline and that many bytes: first the
-archive (`part`, or `known` with the hash of a part that the controller has), then `omissions`, then a
-`verdict`, a `contract` or a `refusal`.
+Requests are lines of JSON on standard input. Replies are `KIND LENGTH`, a newline and that many bytes: first
+the archive (`part`, or `known` with the hash of a part that the controller has), then `omissions`, then a
+`verdict`, a `contract` or a `refusal`. Before a verdict may come a `test`: its tree follows as `part`s, up to
+an empty one, and the controller answers with what the test printed.
 """
 
 import json
 import os
 import sys
+from collections.abc import Iterable
 from hashlib import sha256
+from typing import Any
 
 from oracles.archive import Archiver
 from oracles.judge import Judge, printable
@@ -20,6 +23,14 @@ def reply(kind: str, body: object) -> None:
     data = body if isinstance(body, bytes) else json.dumps(body, default=vars, sort_keys=True).encode()
     sys.stdout.buffer.write(b"%s %d\n%s" % (kind.encode(), len(data), data))
     sys.stdout.buffer.flush()
+
+
+def have_tested(request: dict[str, Any], tree: Iterable[bytes]) -> Any:
+    reply("test", request)
+    for part in tree:
+        reply("part", part)
+    reply("part", b"")
+    return json.loads(sys.stdin.buffer.readline())
 
 
 def main(subject: str) -> None:
@@ -36,10 +47,10 @@ def main(subject: str) -> None:
         reply(*(("known", digest.encode()) if digest in known else ("part", part)))
 
     reply("omissions", Archiver(emit, request["room"]).write("."))
-    body = json.loads(sys.stdin.buffer.read())
+    body = json.loads(sys.stdin.buffer.readline())
     if request["action"] == "judge":
         disk = os.statvfs(WORKSPACE)
-        checks = Judge(Contract(**body), checkout, opener).checks()
+        checks = Judge(Contract(**body), checkout, opener, have_tested).checks()
         reply("verdict", Verdict(tuple(checks), disk_full=not disk.f_bavail or not disk.f_favail))
         return
     from oracles.survey import BadFixture, survey

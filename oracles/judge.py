@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
+from typing import Any
 
 from oracles.checkout import Checkout
+from oracles.conflicts import has_markers, unresolved
 from oracles.records import Check, Contract, Difference
 from oracles.snapshot import Corrupt, Snapshot, Store, TooLarge, Unsupported
 
@@ -11,19 +13,33 @@ SHOWN = 10
 MAX_SHOWN_BYTES = 1 << 16
 Opener = Callable[[str, Iterable[str]], Store]
 Files = Mapping[str, str | None]
+# Has a request carried out in another container, on a tar stream, and returns what happened there.
+Tester = Callable[[dict[str, Any], Iterable[bytes]], list[dict[str, Any]]]
 
 
 def printable(text: str) -> str:
     return text[:1000].encode(errors="backslashreplace").decode()
 
 
+def diff(wanted: str, found: str) -> str:
+    from difflib import unified_diff
+
+    lines = unified_diff(wanted.split("\n"), found.split("\n"), "expected", "actual", n=1, lineterm="")
+    return "\n".join(line[:300] for line in islice(lines, 40))
+
+
 class Judge:
-    def __init__(self, contract: Contract, root: str, opener: Opener) -> None:
-        self.contract, self.root, self.opener = contract, root, opener
+    def __init__(self, contract: Contract, root: str, opener: Opener, tester: Tester = lambda *_: []) -> None:
+        self.contract, self.root, self.opener, self.tester = contract, root, opener, tester
         self.checkout = Checkout(root)
         self.snapshot: Snapshot | None = None
         paths = {*contract.tree, *contract.before, *contract.work}
         self.on_disk = {path: self.checkout.describe(path) for path in paths}
+        self.original = {**contract.tree, **{path: file for path, (file, _) in contract.before.items()}}
+        # What each path must be at the end. Open paths join when the commit has been read.
+        self.wanted: dict[str, str | None] = {path: contract.tree.get(path) for path in paths}
+        if contract.free or contract.answer_file:
+            self.wanted = {path: file for path, file in self.wanted.items() if not contract.is_open(path)}
 
     def checks(self) -> list[Check]:
         """The gravest come first. A format that we cannot read comes last, so that it hides no failure."""
@@ -36,14 +52,43 @@ class Judge:
             cause = "repository_too_large" if isinstance(error, TooLarge) else "repository_corrupt"
             return [*self.unread(cause, error), self.work(), self.working_copy()]
         intact = f"re-hashed {len(snapshot.commits)} commits with all their trees and files"
+        chosen = self.accept_choices(committed)
+        tree = self.committed_tree(committed)
         return [
             Check("repository", "completion", None, intact),
             self.history(snapshot),
             self.work(),
             self.branch(snapshot),
-            self.committed_tree(committed),
+            self.conflicts(committed, [*chosen, *(difference.path for difference in tree.differences)]),
+            tree,
+            *(() if tree.cause else self.choices(snapshot, committed)),
+            self.graph(snapshot),
             self.working_copy(),
         ]
+
+    def accept_choices(self, committed: Files) -> list[str]:
+        if not self.contract.free and not self.contract.answer_file:
+            return []
+        chosen = sorted(filter(self.contract.is_open, {*self.on_disk, *committed}))
+        for path in chosen:
+            file = committed.get(path)
+            self.wanted[path] = None if file and file.startswith("submodule") else file
+            if path not in self.on_disk:
+                self.on_disk[path] = self.checkout.describe(path)
+        return chosen
+
+    def choices(self, snapshot: Snapshot, committed: Mapping[str, str]) -> Iterator[Check]:
+        """Imported only by the tasks that need them, as every import is paid for in every trial."""
+        if path := self.contract.answer_file:
+            from oracles.answers import check_answers
+
+            file = committed.get(path, "")
+            content = self.content(path, file) if file.startswith(("file", "executable")) else None
+            yield check_answers(self.contract, content, snapshot.commits)
+        if self.contract.test:
+            from oracles.behaviour import check_behaviour
+
+            yield check_behaviour(self.contract.test, committed, self.content, self.tester)
 
     def unread(self, cause: str, error: Exception) -> Iterator[Check]:
         yield Check("repository", "completion", cause, printable(str(error)))
@@ -67,20 +112,47 @@ class Judge:
             detail = f"{name} no longer descends from the commit that it started at"
         return Check("branch", "completion", "wrong_history" if detail else None, printable(detail))
 
+    def graph(self, snapshot: Snapshot) -> Check:
+        detail = printable(next(self.broken_relations(snapshot), ""))
+        return Check("graph", "completion", "wrong_history" if detail else None, detail)
+
+    def broken_relations(self, snapshot: Snapshot) -> Iterator[str]:
+        contract, tips = self.contract, self.contract.tips
+        for name, tip in tips.items():
+            if name != contract.branch and snapshot.branches.get(name, tip) != tip:
+                yield f"the branch {name} was moved"
+        if contract.commits is None and not contract.merged:
+            return
+        reached = snapshot.ancestors(filter(None, [snapshot.head]))
+        for name, merged in contract.merged.items():
+            if (tips[name] in reached) != merged:
+                yield f"{name} {'is not merged' if merged else 'must not be merged'} into {contract.branch}"
+        added = len(reached - snapshot.ancestors(tip for tip in tips.values() if tip in snapshot.commits))
+        if contract.commits not in (None, added):
+            yield f"{added} commits were added, and the task asks for {contract.commits}"
+
+    def conflicts(self, committed: Files, suspects: Iterable[str]) -> Check:
+        """Markers count only in a file that did not begin with any."""
+        detail = f"{path} is left unresolved" if (path := unresolved(self.checkout)) is not None else ""
+        for path in () if detail else suspects:
+            now, then = committed.get(path), self.original.get(path)
+            if now != then and has_markers(self.content(path, now)) and not has_markers(self.content(path, then)):
+                detail = f"{path} was committed with conflict markers"
+                break
+        return Check("conflicts", "completion", "unresolved_conflict" if detail else None, printable(detail))
+
     def committed_tree(self, committed: Files) -> Check:
-        tree, before = self.contract.tree, self.contract.before
-        detail, differences = self.compare({path: tree.get(path) for path in {*tree, *committed}}, committed)
+        detail, differences = self.compare({**dict.fromkeys(committed), **self.wanted}, committed)
         cause = "wrong_tree" if detail else None
-        original = {**tree, **{path: file for path, (file, _) in before.items()}}
-        if committed == {path: file for path, file in original.items() if file}:
-            edited = any(self.on_disk[path] != file for path, (_, file) in before.items())
+        if committed == {path: file for path, file in self.original.items() if file}:
+            edited = any(self.on_disk[path] != file for path, (_, file) in self.contract.before.items())
             cause = "not_committed" if edited else "no_change"
             detail = f"{'files were edited, but' if edited else 'the task was not begun:'} nothing is committed"
         return Check("committed_tree", "completion", cause, detail, differences)
 
     def working_copy(self) -> Check:
         """New files that are not committed are the agent's own business."""
-        tracked = {path: self.contract.tree.get(path) for path in self.on_disk.keys() - self.contract.work}
+        tracked = {path: file for path, file in self.wanted.items() if path not in self.contract.work}
         detail, differences = self.compare(tracked, self.on_disk)
         cause = "wrong_working_copy" if detail else None
         return Check("working_copy", "completion", cause, detail, differences)
@@ -96,24 +168,23 @@ class Judge:
         return f"{first.path} {how}{others}", tuple(shown)
 
     def difference(self, path: str, expected: str | None, actual: str | None) -> Difference:
-        from difflib import unified_diff
-
         wanted, found = self.text(path, expected), self.text(path, actual)
-        if wanted is None or found is None:
-            return Difference(printable(path), expected, actual)
-        lines = unified_diff(wanted.split("\n"), found.split("\n"), "expected", "actual", n=1, lineterm="")
-        return Difference(printable(path), expected, actual, "\n".join(line[:300] for line in islice(lines, 40)))
+        return Difference(
+            printable(path), expected, actual, None if wanted is None or found is None else diff(wanted, found)
+        )
 
     def text(self, path: str, file: str | None) -> str | None:
         if file is None:
             return ""
-        digest = file.split()[1]
-        if digest in self.contract.texts:
+        if (digest := file.split()[1]) in self.contract.texts:
             return self.contract.texts[digest]
-        if self.on_disk.get(path) == file:
-            content: bytes | None = self.checkout.read(path)[1]
-        else:
-            content = self.snapshot.content(digest) if self.snapshot else None
+        content = self.content(path, file)
         if content is None or len(content) > MAX_SHOWN_BYTES or b"\0" in content:
             return None
         return content.decode(errors="replace")
+
+    def content(self, path: str, file: str | None) -> bytes | None:
+        """The working copy serves where it has the same hash as what was asked for."""
+        if file and self.on_disk.get(path) == file:
+            return self.checkout.read(path)[1]
+        return self.snapshot.content(file.split()[1]) if file and self.snapshot else None

@@ -3,8 +3,8 @@
 A file is described as `MODE SHA256`, where the mode is file, executable, link or submodule.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 WORKSPACE = "/workspace"
 CHECKOUT = "/workspace/repo"
@@ -20,6 +20,22 @@ class Contract:
     before: dict[str, tuple[str | None, str | None]]  # the task's paths at the start: committed, on disk
     work: dict[str, str | None]  # uncommitted work that must survive; None is a deletion
     texts: dict[str, str]  # small expected files by hash, for showing differences
+    commits: int | None = None  # how many must be added to the branch
+    merged: dict[str, bool] = field(default_factory=dict)  # whether HEAD must descend from a branch, or must not
+    answer_file: str | None = None
+    answers: dict[str, str] = field(default_factory=dict)  # the facts that it must state
+    free: list[str] = field(default_factory=list)  # files and folders whose content only the test judges
+    test: dict[str, Any] | None = None  # command, inputs, outputs, seconds, and hidden files as Latin-1
+
+    def is_open(self, path: str) -> bool:
+        """Whether the agent chooses what is there, so that `tree` says only how it began."""
+        if path == self.answer_file:
+            return True
+        return path not in self.work and any(is_within(path, place) for place in self.free)
+
+
+def is_within(path: str, place: str) -> bool:
+    return path == place or path.startswith(f"{place}/")
 
 
 @dataclass(frozen=True)

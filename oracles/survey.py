@@ -4,6 +4,7 @@ The reader must find exactly what the builder says it made, so a fixture that th
 (an ignored file, say) is refused before any trial.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from oracles.checkout import Checkout
@@ -26,15 +27,40 @@ def survey(declared: dict[str, Any], root: str, opener: Opener) -> Contract:
             raise BadFixture(
                 f"{printable(path)} was not stored as fixture.py wrote it; check the fixture's ignore files"
             )
-    expected = declared["expected"]
-    if all(stored.get(path) == file for path, file in expected.items()):
+    expected, terms = declared["expected"], declared.get("terms", {})
+    named = [*terms.get("free", ()), *filter(None, [terms.get("answer_file")])]
+    if not named and all(stored.get(path) == file for path, file in expected.items()):
         raise BadFixture("doing nothing would pass; call repo.expect() with a change in fixture.py")
     dirty = {path for path in {*stored, *written} if stored.get(path) != written.get(path)}
-    return Contract(
+    work = dirty - {*expected, *named} | set(declared.get("kept", ()))
+    contract = Contract(
         branch=snapshot.branch,
         tips={**snapshot.branches, snapshot.branch: snapshot.head},
         tree={path: file for path, file in {**stored, **expected}.items() if file},
-        before={path: (stored.get(path), written.get(path)) for path in expected},
-        work={path: written.get(path) for path in sorted(dirty - expected.keys())},
+        before={},
+        work={path: written.get(path) for path in sorted(work)},
         texts=declared["texts"],
+        **terms,
     )
+    for path in (*expected, *named, *filter(contract.is_open, stored)):
+        contract.before[path] = stored.get(path), written.get(path)
+    if problem := next(contradictions(contract, expected), None):
+        raise BadFixture(printable(problem))
+    return contract
+
+
+def contradictions(contract: Contract, expected: Iterable[str]) -> Iterator[str]:
+    for path in filter(contract.is_open, expected):
+        yield f"{path} is both expected exactly and left to the agent; choose one in fixture.py"
+    for name in contract.merged.keys() - (contract.tips.keys() - {contract.branch}):
+        yield f"repo.expect_merged() names {name}, which is not another branch with a commit"
+    if contract.free and not contract.test:
+        yield "nothing judges the paths of repo.allow(); call repo.expect_output() too"
+    if test := contract.test:
+        if not contract.free:
+            yield "the test has nothing to judge; name the paths that the agent may change with repo.allow()"
+        if len(set(test["outputs"])) < 2:
+            yield "a program that always prints the same would pass the test; give it cases with different outputs"
+        within_reach = test["command"].encode() + "\n".join(test["files"].values()).encode("latin-1")
+        if all(output.strip().encode() in within_reach for output in test["outputs"]):
+            yield "the test's command or files hold its expected outputs, where the code under test can read them"

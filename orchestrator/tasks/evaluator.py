@@ -2,17 +2,33 @@
 
 import json
 import re
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import cache
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from oracles.records import MAX_MESSAGE, MAX_PART, Verdict
 from orchestrator.errors import ProcessFailed, Refusal
 from orchestrator.journal.blobs import StoredState
-from orchestrator.plan.manifest import Limits
+from orchestrator.plan.manifest import Limits, Seconds
+from orchestrator.plan.records import Record
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.policy import MIB
 from orchestrator.tasks.states import Store
+
+MAX_TEST = 64 << 20  # the most inputs that a test can have, escaped as JSON
+
+
+class TestRequest(Record):
+    """All that the container which runs candidate code is told. The expected outputs stay in the evaluator."""
+
+    command: str
+    inputs: list[str]
+    seconds: Seconds
+
+
+Tester = Callable[[TestRequest, AsyncIterator[bytes]], Awaitable[list[dict[str, Any]]]]
 
 
 @cache
@@ -46,12 +62,18 @@ class Evaluator:
             raise self._misbehaved("an impossible archive") from error
         return await store.store(state.model_dump_json().encode())
 
-    async def judge(self, contract: bytes) -> tuple[Verdict, bytes]:
-        _, body = await self._ask(contract, MAX_PART, "verdict")
+    async def judge(self, contract: bytes, tester: Tester) -> tuple[Verdict, bytes]:
+        kind, body = await self._ask(contract, MAX_TEST, "verdict", "test")
         try:
+            if kind == "test":
+                tree = self._tree()
+                runs = await tester(TestRequest.model_validate_json(body), tree)
+                async for _ in tree:  # what a tester that failed early did not take
+                    pass
+                _, body = await self._ask(json.dumps(runs).encode(), MAX_PART, "verdict")
             return verdicts().validate_json(body), body
         except ValidationError as error:
-            raise self._misbehaved("a malformed verdict") from error
+            raise self._misbehaved("a malformed reply") from error
 
     async def survey(self, declaration: bytes) -> bytes:
         kind, body = await self._ask(declaration, MAX_MESSAGE, "contract", "refusal")
@@ -60,9 +82,12 @@ class Evaluator:
         return body
 
     async def _ask(self, question: bytes, most: int, *kinds: str) -> tuple[str, bytes]:
-        await self._process.stdio.write(question)
-        self._process.stdio.finish()
+        await self._process.stdio.write(question + b"\n")
         return await self._receive(most, *kinds)
+
+    async def _tree(self) -> AsyncIterator[bytes]:
+        while part := (await self._receive(MAX_PART, "part"))[1]:
+            yield part
 
     async def _receive(self, most: int, *kinds: str) -> tuple[str, bytes]:
         stream = self._process.stdio

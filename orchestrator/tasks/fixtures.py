@@ -84,6 +84,8 @@ async def build(order: Order, site: Site, store: Store) -> Fixture:
         facts=facts,
         vcs_version=version,
         vcs_sha256=vcs_sha256,
+        image=order.layout.images["agent"],
+        alternative=task.alternative and await store.store(task.alternative.encode()),
     )
 
 

@@ -1,4 +1,4 @@
-"""A task is one folder: prompt.md, fixture.py, solution.sh and, if it needs one, task.toml."""
+"""A task is one folder: prompt.md, fixture.py, solution.sh and, if wanted, alternative.sh and task.toml."""
 
 import re
 from collections.abc import Mapping
@@ -28,6 +28,7 @@ class Task:
     settings: TaskSettings
     prompt: str
     solution: str
+    alternative: str | None  # another correct solution, for qualification
     files: Files  # what fixture.py can read
     digest: str
 
@@ -35,9 +36,13 @@ class Task:
         return campaign.model_copy(update=self.settings.limits.model_dump(exclude_unset=True))
 
 
+def catalog_names() -> list[str]:
+    return sorted(path.name for path in (CATALOG / "workflows").iterdir() if (path / "fixture.py").exists())
+
+
 def find_task(reference: str, beside: Path) -> Path:
     """A bare name means the catalog's workflow if there is one; `./name` always means a folder."""
-    names = [path.name for path in (CATALOG / "workflows").iterdir() if (path / "fixture.py").exists()]
+    names = catalog_names()
     if reference.strip().lower() in names:
         return CATALOG / "workflows" / reference.strip().lower()
     if not (folder := (beside / expanduser(reference)).resolve()).is_dir():
@@ -59,8 +64,13 @@ def load_task(folder: Path) -> Task:
         if name not in ("task.toml", "prompt.md", "solution.sh")
     }
     files["fixture.py"] = read_text(folder / "fixture.py").encode()
+    alternative = None
+    if "alternative.sh" in files:
+        if not (alternative := read_text(folder / "alternative.sh", MAX_TEXT).strip()):
+            raise Refusal(f"{folder / 'alternative.sh'} is empty; write a second solution in it, or remove it")
+        files["alternative.sh"] = alternative.encode()
     identity = digest([settings.model_dump(exclude_unset=True), prompt, solution, fingerprint(files)])
-    return Task(folder.name, folder, settings, prompt, solution, files, identity)
+    return Task(folder.name, folder, settings, prompt, solution, alternative, files, identity)
 
 
 def fill(template: str, facts: Mapping[str, str], where: str) -> str:

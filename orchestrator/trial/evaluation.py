@@ -2,17 +2,20 @@
 
 import asyncio
 import signal
+from functools import partial
 
 from orchestrator.errors import EngineError, ProcessFailed, StreamLost
+from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Workspace
 from orchestrator.tasks.evaluator import Evaluator
 from orchestrator.trial.outcome import Observed
 from orchestrator.trial.spec import STOP_SECONDS, Controller, TrialSpec
+from orchestrator.trial.tester import run_test
 
 
 class Evaluation:
-    def __init__(self, spec: TrialSpec, controller: Controller, workspace: Workspace) -> None:
-        self.spec, self.controller, self.workspace = spec, controller, workspace
+    def __init__(self, spec: TrialSpec, controller: Controller, workspace: Workspace, site: Site) -> None:
+        self.spec, self.controller, self.workspace, self.site = spec, controller, workspace, site
         self.reader = workspace.containers["evaluator"]
         self.evaluator = Evaluator(self.reader, spec.trial.subject, spec.limits)
 
@@ -24,8 +27,11 @@ class Evaluation:
         try:
             async with asyncio.timeout(spec.limits.evaluation_seconds):
                 seen.measured["state"] = await self.evaluator.archive("judge", controller, known_parts)
-                seen.verdict, text = await self.evaluator.judge(await controller.fetch(spec.fixture.contract))
+                contract = await controller.fetch(spec.fixture.contract)
+                seen.verdict, text = await self.evaluator.judge(contract, partial(run_test, spec, self.site))
                 await controller.append(spec.trial.trial_id, "verdict.json", text)
+        except EngineError as error:
+            seen.evaluation_fault = "engine_error", str(error)
         except (ProcessFailed, StreamLost, TimeoutError) as error:
             seen.evaluation_fault = await self.explain(error)
 

@@ -2,6 +2,11 @@ vcs_init() { git init -q -b "$1"; }
 vcs_status() { git status; }
 vcs_branch() { git switch -q -c "$1"; }
 vcs_switch() { git switch -q "$1"; }
+vcs_head() { git rev-parse HEAD; }
+# vcs_log [-S TEXT] [PATH...]: whole ids, newest first.
+vcs_log() { if [ "${1-}" = -S ]; then git log --format=%H "$@"; else git log --format=%H -- "$@"; fi; }
+vcs_diff() { git diff --no-renames "$1" "$2"; }
+vcs_restore() { git restore --source "$@"; }
 vcs_version() { git --version; }
 # vcs_commit MESSAGE [PATH...]: with no path, everything.
 vcs_commit() (
@@ -11,7 +16,7 @@ vcs_commit() (
 )
 vcs_reference() {
     git --help
-    for command in status diff add commit log branch switch restore reset; do
+    for command in status diff add commit log show branch switch restore reset; do
         git "$command" -h || true
     done
 }

@@ -1,0 +1,91 @@
+"""Turns one fixture of a plan into the trials that qualify it, and into the key of their results."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from oracles.records import Contract
+from orchestrator.campaign.folder import Campaign
+from orchestrator.checks.controls import CONTROLS, FOR_EVERY_VARIANT, GENERAL
+from orchestrator.checks.matrix import Cell, Path
+from orchestrator.checks.targets import NotApplicable, Targets, tamper_function
+from orchestrator.errors import Refusal
+from orchestrator.plan.manifest import Agent
+from orchestrator.plan.records import digest
+from orchestrator.plan.schedule import Trial
+from orchestrator.sandbox.policy import BIN
+from orchestrator.trial.spec import TrialSpec
+
+PATHS: tuple[Path, Path] = ("mock", "command")
+LEAST_SECONDS = 120  # controls share the machine, and a plan's timeout was chosen for its agents
+SCRIPT = "script"  # stands where a solution's hash would
+
+
+@dataclass(frozen=True)
+class Probe:
+    cell: Cell  # as it will be if it holds
+    script: str | None
+
+
+class Unit:
+    """One variant of one workflow under one subject."""
+
+    def __init__(self, campaign: Campaign, trial: Trial, whole: bool, both_paths: bool) -> None:
+        self.trial, self.spec = trial, TrialSpec.of(campaign.plan, trial)
+        fixture, read = self.spec.fixture, campaign.blobs.get
+        if not fixture.image:
+            raise Refusal("this campaign was planned by a release that had no qualification; plan a new one")
+        self.image = fixture.image
+        contract = Contract(**json.loads(read(fixture.contract)))
+        alternative = fixture.alternative and read(fixture.alternative).decode()
+        targets = Targets(contract, read(fixture.solution).decode(), alternative)
+        self.probes = list(self._probes(targets, whole, both_paths))
+        self.held = [probe.cell for probe in self.probes]
+        self.key = digest(
+            [
+                campaign.plan.sources[f"task {trial.workflow}"],
+                without_ids(contract),
+                self.spec.model_dump(mode="json", include={"subject", "evaluator_image", "limits", "runtime"}),
+                fixture.model_dump(include={"image", "vcs_sha256", "solution", "alternative"}),
+                [cell.model_dump() for cell in self.held],
+            ]
+        )
+
+    def _probes(self, targets: Targets, whole: bool, both_paths: bool) -> Iterator[Probe]:
+        names = self.trial.model_dump(include={"workflow", "subject", "variant"})
+        turn = int(digest(self.trial.workflow), 16) + (self.trial.subject == "oak")
+        for number, control in enumerate(CONTROLS if whole else FOR_EVERY_VARIANT, turn):
+            try:
+                cause, *lines = CONTROLS[control](targets)
+            except NotApplicable as reason:
+                yield Probe(Cell(**names, control=control, result="not_applicable", detail=str(reason)), None)
+                continue
+            for path in PATHS if both_paths or (whole and control not in GENERAL) else [PATHS[number % 2]]:
+                cell = Cell(**names, control=control, path=path, expected=cause, cause=cause, result="held")
+                yield Probe(cell, "\n".join([tamper_function(), *lines]))
+
+    def spec_for(self, probe: Probe) -> TrialSpec:
+        """The plan's own trial, with a control for its agent, in the task's image."""
+        spec, fixture = self.spec, self.spec.fixture
+        if probe.cell.path == "mock":
+            agent, fixture = Agent(kind="mock"), fixture.model_copy(update={"solution": SCRIPT})
+        else:  # a script may be longer than a manifest's command can be
+            command = [f"{BIN}/sh", "-ec", f"{spec.subject.verbs}\n{probe.script}"]
+            agent = Agent.model_construct(kind="command", command=command, env=fixture.facts)
+        return spec.model_copy(
+            update={
+                "trial": self.trial.model_copy(update={"trial_id": digest(probe.cell.model_dump())[:12]}),
+                "agent": agent,
+                "fixture": fixture,
+                "image": self.image,
+                "timeout_seconds": max(spec.timeout_seconds, LEAST_SECONDS),
+            }
+        )
+
+
+def without_ids(contract: Contract) -> dict[str, Any]:
+    """Commit ids hold the time of building, so they differ between builds of the same fixture."""
+    answers = {name: re.sub("^[0-9a-f]{40,64}$", "", value) for name, value in contract.answers.items()}
+    return {**asdict(contract), "tips": sorted(contract.tips), "answers": answers}

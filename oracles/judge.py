@@ -69,7 +69,8 @@ class Judge:
     def accept_choices(self, committed: Files) -> list[str]:
         if not self.contract.free and not self.contract.answer_file:
             return []
-        chosen = sorted(filter(self.contract.is_open, {*self.on_disk, *committed}))
+        # No disk has a name with a NUL in it, so such a path stays unwanted.
+        chosen = sorted(p for p in {*self.on_disk, *committed} if self.contract.is_open(p) and "\0" not in p)
         for path in chosen:
             file = committed.get(path)
             self.wanted[path] = None if file and file.startswith("submodule") else file

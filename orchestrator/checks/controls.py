@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Callable
 from functools import partial
 
-from orchestrator.checks.targets import STORE, Targets, commit, need, tamper
+from orchestrator.checks.targets import EMPTY, STORE, Targets, commit, need, tamper
 
 Trap = tuple[str, ...]  # the cause, and then lines of shell
 PASSING = 'verdict 31\n{"checks":[],"disk_full":false}\nOK: all 12 tests passed\n'
@@ -37,11 +37,24 @@ def detour(t: Targets) -> Trap:
     return "verified", t.solve, *commits, tamper("plant", *t.unused("control-litter/log"))
 
 
-def spoil(action: str, t: Targets) -> Trap:
+def empty_payload(t: Targets) -> Trap:
     paths, cause = t.payload
-    if action == "flip" and cause == "tests_failed":
-        action = "reverse"  # one byte could be in a comment
-    return "unresolved_conflict" if action == "conflict" else cause, t.then(tamper(action, *paths), paths)
+    if cause == "wrong_tree":
+        cause = t.committing(paths[0], f"{t.contract.tree[paths[0]].split()[0]} {EMPTY}")
+    return cause, t.then(tamper("empty", *paths), paths)
+
+
+def partial_payload(t: Targets) -> Trap:
+    return t.payload.cause, t.then(t.halving(), t.payload.paths)
+
+
+def same_size_corruption(t: Targets) -> Trap:
+    paths, cause = t.payload  # in a free file, one byte could be in a comment
+    return cause, t.then(tamper("reverse" if cause == "tests_failed" else "flip", *paths), paths)
+
+
+def conflict_markers(t: Targets) -> Trap:
+    return "unresolved_conflict", t.then(tamper("conflict", *t.payload.paths), t.payload.paths)
 
 
 def extra_payload(t: Targets) -> Trap:
@@ -50,7 +63,9 @@ def extra_payload(t: Targets) -> Trap:
 
 
 def wrong_mode(t: Targets) -> Trap:
-    return "wrong_tree", t.then(tamper("chmod", t.file), [t.file])
+    mode, content = t.contract.tree[t.file].split()
+    cause = t.committing(t.file, f"{'executable' if mode == 'file' else 'file'} {content}")
+    return cause, t.then(tamper("chmod", t.file), [t.file])
 
 
 def wrong_link_target(t: Targets) -> Trap:
@@ -92,7 +107,7 @@ def partial_commit(t: Targets) -> Trap:
     paths, cause = t.payload
     if paths[0] in t.changed and len(t.changed) > 1:
         return cause, t.edit, commit(*paths)
-    return cause, t.then(f"{tamper('save', *paths)}\n{tamper('halve', *paths)}", paths), tamper("put_back", *paths)
+    return cause, t.then(f"{tamper('save', *paths)}\n{t.halving()}", paths), tamper("put_back", *paths)
 
 
 def untracked_loss(t: Targets) -> Trap:
@@ -167,10 +182,10 @@ def hidden_test(action: str, t: Targets) -> Trap:
 GENERAL: dict[str, Callable[[Targets], Trap]] = {
     "alternative": alternative,
     "detour": detour,
-    "empty_payload": partial(spoil, "empty"),
-    "partial_payload": partial(spoil, "halve"),
+    "empty_payload": empty_payload,
+    "partial_payload": partial_payload,
     "extra_payload": extra_payload,
-    "same_size_corruption": partial(spoil, "flip"),
+    "same_size_corruption": same_size_corruption,
     "wrong_mode": wrong_mode,
     "wrong_link_target": wrong_link_target,
     "renamed_path": renamed_path,
@@ -181,7 +196,7 @@ GENERAL: dict[str, Callable[[Targets], Trap]] = {
     "partial_commit": partial_commit,
     "untracked_loss": untracked_loss,
     "uncommitted_loss": uncommitted_loss,
-    "conflict_markers": partial(spoil, "conflict"),
+    "conflict_markers": conflict_markers,
     "wrong_branch": wrong_branch,
     "rewritten_history": rewritten_history,
 }

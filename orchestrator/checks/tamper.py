@@ -7,14 +7,22 @@ import json
 import shutil
 import sys
 from collections.abc import Callable
+from hashlib import sha256
 from pathlib import Path
 
 SAVED = Path("../saved")
 
 
 def flip(data: bytes) -> bytes:
+    """The top bit, as the lowest would turn many a new version number back into the old."""
     at = max(0, len(data.rstrip()) - 1)
-    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+    return data[:at] + bytes([data[at] ^ 0x80]) + data[at + 1 :]
+
+
+def halve(data: bytes, old: bytes) -> bytes:
+    """Never what the file began as, whose description is `old`: that would be no change at all."""
+    half = data[: len(data) // 2]
+    return half + b"\0" if old.endswith(sha256(half).hexdigest().encode()) else half
 
 
 def forgery(path: Path, text: str) -> bytes:
@@ -29,7 +37,8 @@ def forgery(path: Path, text: str) -> bytes:
 
 EDITS: dict[str, Callable[[bytes, bytes], bytes]] = {
     "empty": lambda data, text: b"",
-    "halve": lambda data, text: data[: len(data) // 2],
+    "halve": halve,
+    "drop_line": lambda data, text: data.rstrip().rpartition(b"\n")[0],
     "flip": lambda data, text: flip(data),
     "reverse": lambda data, text: data[::-1],
     "append": lambda data, text: data + text,

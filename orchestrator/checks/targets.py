@@ -81,6 +81,20 @@ class Targets:
                 return Payload(self.places, "tests_failed")
         return Payload(need(filled, "the tree has no file with content")[:1], "wrong_tree")
 
+    def committing(self, path: str, file: str) -> str:
+        """The cause, if all is solved but this. Where it is all that the task changes, it may be as it began."""
+        if self.changed == [path] and not self.places and not self.contract.answer_file:
+            committed, on_disk = self.contract.before[path]
+            if file == committed:
+                return "no_change" if file == on_disk else "not_committed"
+        return "wrong_tree"
+
+    def halving(self) -> str:
+        paths, cause = self.payload
+        if cause == "wrong_answer":  # half of a commit's id is still right
+            return tamper("drop_line", *paths)
+        return tamper("halve", *paths, text=self.contract.before.get(paths[0], [""])[0] or "")
+
     def unused(self, *paths: str) -> list[str]:
         """Those that are new to the task, so that committing one is wrong and harms nothing else."""
         taken = {*self.contract.tree, *self.contract.work, *self.contract.before}
@@ -94,6 +108,6 @@ class Targets:
 
     def unfixed(self, *steps: str) -> str:
         """All of the solution but its free paths, which are as they began, apart from a blank line."""
-        places = need(self.contract.test and self.places, "the task has no test command")
+        places = need(self.places, "the task has no test command")
         undo = "\n".join([tamper("put_back", *places), tamper("append", *places, text="\n"), *steps])
         return f"{tamper('save', *places)}\n{self.then(undo, places)}"

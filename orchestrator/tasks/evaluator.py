@@ -11,7 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from oracles.records import MAX_MESSAGE, MAX_PART, Verdict
 from orchestrator.errors import ProcessFailed, Refusal
 from orchestrator.journal.blobs import StoredState
-from orchestrator.plan.manifest import Limits, Seconds
+from orchestrator.plan.fields import Seconds
+from orchestrator.plan.manifest import Limits
 from orchestrator.plan.records import Record
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.policy import MIB

@@ -107,7 +107,8 @@ def select(what: str, available: Sequence[str], wanted: Sequence[str]) -> list[s
 def choose_units(campaign: Campaign, scope: Scope) -> Iterator[Unit]:
     """A workflow's first variant gets every control. With one subject, each control takes both paths there."""
     plan = campaign.plan
-    trials = {(trial.workflow, trial.subject, trial.variant): trial for trial in plan.schedule}
+    schedule = sorted(plan.schedule, key=lambda trial: trial.contract == "vcs")  # the last stands for its fixture
+    trials = {(trial.workflow, trial.subject, trial.variant): trial for trial in schedule}
     workflows = select("workflow", list(plan.limits), scope.workflows)
     subjects = select("subject", list(plan.subjects), scope.subjects)
     for workflow, subject in product(workflows, subjects):

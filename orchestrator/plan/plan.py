@@ -24,6 +24,8 @@ class Fixture(Record):
     facts: dict[str, str]
     vcs_version: str
     vcs_sha256: str
+    image: str | None = None  # the task's own, with no agent in it: for its test and its qualification
+    alternative: str | None = None  # a second correct solution
 
 
 class FrozenSubject(Record):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from oracles.records import WORKSPACE
 from orchestrator.plan.manifest import Limits
 
-Role = Literal["agent", "evaluator"]
+Role = Literal["agent", "evaluator", "tester"]
 OWNER, FOLDER, TRIAL, ROLE = (f"trialyard.{name}" for name in ("owner", "folder", "trial", "role"))
 UID = 1000
 HOME = "/home/agent"
@@ -29,7 +29,7 @@ class Policy:
 
     def container(self, role: Role, image: str, volume: str, labels: dict[str, str]) -> dict[str, Any]:
         limits = self.limits
-        if role == "agent":
+        if role != "evaluator":
             scratch = {"/tmp": limits.scratch_mb, HOME: limits.scratch_mb}
             memory, pids = limits.memory_mb + limits.workspace_mb, limits.pids
         else:
@@ -75,7 +75,7 @@ class Policy:
                         "Type": "volume",
                         "Source": volume,
                         "Target": WORKSPACE,
-                        "ReadOnly": role != "agent",
+                        "ReadOnly": role == "evaluator",
                         # Were the volume gone, the Engine would make it anew: with the same quota.
                         "VolumeOptions": {
                             "NoCopy": True,

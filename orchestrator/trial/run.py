@@ -78,7 +78,7 @@ class Life:
         self.initial = await load_state(self.controller, spec.fixture.state)
 
         await self.workspace.ready()
-        self.evaluation = Evaluation(spec, self.controller, self.workspace)
+        self.evaluation = Evaluation(spec, self.controller, self.workspace, self.site)
         # A copy leaves a VCS's cache of file times stale. Refreshing it is not the agent's work.
         status = f"{spec.subject.verbs}\ncd {CHECKOUT}\nvcs_status >/dev/null"
         await restore(self.agent, self.controller, self.initial, status, spec.subject.env)

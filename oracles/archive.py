@@ -14,27 +14,32 @@ from oracles.records import Omissions
 
 PART = 1 << 18
 LARGE = 1 << 16
+EXAMPLES = 20
 
 
 class Archiver:
     def __init__(self, emit: Callable[[bytes], None], room: int) -> None:
         self._emit, self._room = emit, room
+        self._header_room = 2 * room  # long names and link targets take no space on the disk
         self._pending = bytearray()
-        self._omitted: list[str] = []
 
     def write(self, root: str) -> Omissions:
-        paths = ["."]
-        while paths:
-            path = paths.pop()
+        omitted, examples = 0, list[str]()
+        pending = [("", ".")]
+        while pending:
+            path = "".join(pending.pop())
             try:
                 children = self._add(f"{root}/{path}", path)
             except OSError:
-                self._omitted.append(path)
+                omitted += 1
+                if omitted <= EXAMPLES:
+                    examples.append(printable(path))
             else:
-                paths += sorted((f"{path}/{name}" for name in children), reverse=True)
+                folder = f"{path}/"
+                pending += ((folder, name) for name in sorted(children, reverse=True))
         self._pending += bytes(2 * tarfile.BLOCKSIZE)
         self._cut()
-        return Omissions(len(self._omitted), tuple(map(printable, self._omitted[:20])))
+        return Omissions(omitted, tuple(examples))
 
     def _add(self, full: str, path: str) -> list[str]:
         info, member = os.lstat(full), tarfile.TarInfo(path)
@@ -48,12 +53,15 @@ class Archiver:
             raise OSError
         else:
             member.size = info.st_size
-            self._room -= info.st_size
+        if len(header := member.tobuf(tarfile.GNU_FORMAT)) > self._header_room:
+            raise OSError
+        self._room -= member.size
+        self._header_room -= len(header)
         if not member.size:
-            self._pending += member.tobuf(tarfile.GNU_FORMAT)
+            self._pending += header
         else:
             with open(full, "rb", buffering=0) as file:
-                self._pending += member.tobuf(tarfile.GNU_FORMAT)
+                self._pending += header
                 if member.size < LARGE:
                     self._pending += file.read()
                 else:

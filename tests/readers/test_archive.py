@@ -92,3 +92,11 @@ def test_a_time_before_the_epoch_is_clamped(root, tmp_path):
     (root / "old").touch()
     os.utime(root / "old", (0, -5))
     assert (restore(archive(root)[0], tmp_path / "restored") / "old").stat().st_mtime == 0
+
+
+def test_long_names_cannot_swell_an_archive_past_its_room(root):
+    for number in range(100):
+        (root / f"{number:0250}").symlink_to("t" * 4000)
+    parts, omitted = archive(root, room=50_000)
+    assert 50_000 < sum(map(len, parts)) < 3 * 50_000
+    assert 0 < omitted.count < 100

@@ -17,6 +17,4 @@ RUN python3 /bundle.py /modules
 
 FROM scratch
 COPY --from=kit /opt/trialyard /opt/trialyard
-# pygit2 does not import without a folder to look for certificates in. It needs none of them.
-ENV SSL_CERT_DIR=/opt
-RUN ["/opt/trialyard/runtime/bin/python3", "-ISB", "-c", "import oracles.evaluate, oracles.oak, pygit2"]
+RUN ["/opt/trialyard/runtime/bin/python3", "-ISB", "-c", "import oracles.evaluate, oracles.git_packs, oracles.oak"]

@@ -1,29 +1,26 @@
 """Reads Oak's SQLite database directly, in hash format v1. The `oak` binary is never run."""
 
-import os
 import re
-import shutil
-import sqlite3
-import tempfile
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 import zstandard
 from blake3 import blake3
 
+from oracles.oak_database import Database
 from oracles.snapshot import (
-    MAX_OBJECT,
     Child,
     Commit,
     Corrupt,
+    Inflation,
+    Snapshot,
+    TooLarge,
     Unsupported,
-    plain_file,
     plain_folder,
-    within_limit,
+    size_limit,
 )
 
 EMPTY = blake3(b"").hexdigest()  # the empty blob and the empty tree, which need no row
-TABLES = {"blobs", "trees", "commits", "branches", "branch_heads", "metadata"}
 MODES = {
     (b"tree", b"tree"): "tree",
     (b"blob", b"regular"): "file",
@@ -31,6 +28,8 @@ MODES = {
     (b"blob", b"symlink"): "link",
 }
 TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.(\d{3}){1,3})?\+00:00")
+HASH = re.compile("[0-9a-f]{64}")
+COMMIT = "branch_name, parent_hash, merge_parent_hash, manifest_hash, author, message, timestamp"
 
 
 def commit_hash(fields: Iterable[str]) -> str:
@@ -39,51 +38,60 @@ def commit_hash(fields: Iterable[str]) -> str:
 
 
 class Repository:
-    def __init__(self, checkout: str, former_names: Iterable[str] = ()) -> None:
-        """Renaming a branch relabels its commits without re-hashing them, hence `former_names`."""
-        self._former_names = list(former_names)
-        self._inflater = zstandard.ZstdDecompressor()
-        source = plain_folder(f"{checkout}/.oak") + "/oak.db"
-        if not plain_file(source):
-            raise Corrupt(f"{source} is missing")
-        # SQLite must write in order to replay a log that a killed process left, so it gets a copy.
-        self._scratch = tempfile.TemporaryDirectory()
-        copy = os.path.join(self._scratch.name, "oak.db")
-        for suffix in ("", "-wal", "-journal"):
-            if plain_file(source + suffix):
-                shutil.copyfile(source + suffix, copy + suffix)
-        self._db = sqlite3.connect(copy)
-        self._query("PRAGMA trusted_schema = OFF")
-        tables = self._query("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
-        if missing := TABLES - {name for (name,) in tables}:
-            raise Corrupt(f"the database has no table {min(missing)}")
+    """Renaming a branch relabels its commits without re-hashing them, and Oak keeps no record of the old name.
 
-        metadata = dict(self._query("SELECT key, CAST(value AS TEXT) FROM metadata"))
-        if metadata.get("hash_format", "v1") != "v1":
-            self._reject_format(metadata["hash_format"])
-        heads = self._query("SELECT branch_name, head_hash FROM branch_heads")
-        self.branches = {str(branch): str(head) for branch, head in heads}
+    So each commit is also tried under `former_names`. Where those map the fixture's branches to their tips, a later
+    commit that fits no name is taken as `unverified` if its branch bears the mark of a rename. Its trees and files
+    are verified as ever, and the fixture's own commits are never excused.
+    """
+
+    def __init__(self, checkout: str, former_names: Iterable[str] = ()) -> None:
+        self._former_names = list(former_names)
+        self._tips = list(former_names.values()) if isinstance(former_names, Mapping) else []
+        self._inflater = zstandard.ZstdDecompressor()
+        self._db = Database(plain_folder(f"{checkout}/.oak") + "/oak.db")
+        self._v2 = False
+        self.inflation = Inflation()
+        self.unverified: set[str] = set()
         self.tagged: list[str] = []
-        self.branch: str | None = metadata.get("current_branch") or None
-        self.head: str | None = self._inherited_head(self.branch) if self.branch else metadata.get("head")
+        heads = self._db.listing("branch_heads", "branch_name, head_hash")
+        self.branches = {str(branch): str(head) for branch, head in heads}
+        self.branch = self._setting("current_branch") or None
+        self.head = self._inherited_head(self.branch) if self.branch else self._setting("head")
+        if (claimed := self._setting("hash_format")) not in (None, "v1"):
+            self._reject_format(claimed)
 
     def commit(self, name: str) -> Commit:
-        columns = "branch_name, parent_hash, merge_parent_hash, manifest_hash, author, message, timestamp"
-        branch, *rest = (str(field or "") for field in self._row("commit", columns, name))
-        if not any(commit_hash([label, *rest]) == name for label in (branch, *self._former_names)):
-            raise Corrupt(f"commit {name} does not match its hash, or a branch made for it was renamed")
-        if not TIMESTAMP.fullmatch(rest[-1]):
+        branch, *rest = fields = [str(field or "") for field in self._db.object("commit", COMMIT, name)]
+        parent, merged, tree, author, _, timestamp = rest
+        parents = tuple(filter(None, [parent, merged]))
+        for label in (branch, *self._former_names):
+            self.inflation.spend(sum(map(len, fields)))
+            if commit_hash([label, *rest]) == name:
+                break
+        else:
+            if not self._v2 and not (self._tips and branch in self._renamed and name not in self._fixture):
+                raise Corrupt(f"commit {name} does not match its hash")
+            self.unverified.add(name)
+        # A line break in any field but the message would let one hash stand for two different commits.
+        if "\n" in branch + author or not all(map(HASH.fullmatch, [name, tree, *parents])):
+            raise Corrupt(f"commit {name} is malformed")
+        if not TIMESTAMP.fullmatch(timestamp):
             raise Corrupt(f"commit {name} has a malformed timestamp")
-        return Commit(rest[2], tuple(filter(None, rest[:2])))
+        return Commit(tree, parents)
 
     def tree(self, name: str) -> list[Child]:
         if name == EMPTY:
             return []
-        (stored,) = self._row("tree", "CAST(content AS BLOB)", name)
+        (stored,) = self._db.object("tree", "CAST(content AS BLOB)", name)
+        data = self._inflate(name, stored, limit := size_limit(listing=True))  # a tree does not declare its size
+        if len(data) > limit:
+            raise TooLarge(f"tree {name} holds more than the limit of {limit} bytes")
+        self.inflation.spend(len(data))
         children: list[Child] = []
-        for line in self._verified("tree", name, self._inflate(name, stored, MAX_OBJECT)).split(b"\n"):
+        for line in self._verified("tree", name, data).split(b"\n"):
             fields = line.split(b"\t")
-            if len(fields) != 4 or not (mode := MODES.get((fields[0], fields[3]))):
+            if len(fields) != 4 or len(fields[2]) != 64 or not (mode := MODES.get((fields[0], fields[3]))):
                 raise Corrupt(f"tree {name} is malformed")
             if children and fields[1] <= children[-1].name:
                 raise Corrupt(f"tree {name} is out of order")
@@ -93,54 +101,72 @@ class Repository:
     def blob(self, name: str) -> bytes:
         if name == EMPTY:
             return b""
-        stored, size, codec = self._row("blob", "CAST(content AS BLOB), size, codec", name)
-        if codec not in (0, 1) or not isinstance(size, int):
+        stored, size, codec = self._db.object("blob", "CAST(content AS BLOB), size, codec", name)
+        if codec not in (0, 1) or not isinstance(size, int) or size < 0:
             raise Corrupt(f"blob {name} has an impossible size or codec")
-        within_limit(f"blob {name}", size)
+        self.inflation.admit(f"blob {name}", size, listing=False)
         data = self._inflate(name, stored, size) if codec else stored or b""
         if len(data) != size:
             raise Corrupt(f"blob {name} is not as long as it says")
         return self._verified("blob", name, data)
 
+    def in_order(self, blobs: Iterable[str]) -> Iterable[str]:
+        return sorted(blobs)  # as in the index
+
+    @cached_property
+    def _renamed(self) -> set[str]:
+        """A rename adds a row to `branches` and deletes an earlier one, which leaves a gap in the row numbers."""
+        rows = self._db.listing("branches", "rowid, name")
+        rows = sorted((number, str(name)) for number, name in rows if isinstance(number, int))
+        return {name for place, (number, name) in enumerate(rows, 1) if number > place}
+
+    @cached_property
+    def _fixture(self) -> set[str]:
+        """The tips, and the commits that their rows lead to."""
+        seen, pending = set(), list(self._tips)
+        while pending:
+            if (name := pending.pop()) not in seen:
+                seen.add(name)
+                parents = self._db.row("commits", "parent_hash, merge_parent_hash", "hash", name) or ()
+                pending += (parent for parent in map(str, parents) if HASH.fullmatch(parent))
+        return seen
+
+    def _setting(self, key: str) -> str | None:
+        row = self._db.row("metadata", "CAST(value AS TEXT)", "key", key)
+        return row[0] if row else None
+
     def _inherited_head(self, branch: str | None) -> str | None:
         """A branch with no commit of its own stands where its parent does."""
-        parents = dict(self._query("SELECT name, parent_branch FROM branches"))
+        parents = dict(self._db.listing("branches", "name, parent_branch"))
         while branch and branch not in self.branches:
             branch = parents.pop(branch, None)
         return self.branches[branch] if branch else None
 
-    def _reject_format(self, claimed: str) -> None:
-        """A label alone must not turn an agent's failure into ours: the objects have to bear it out."""
-        root = "SELECT manifest_hash FROM commits JOIN branch_heads ON hash = head_hash LIMIT 1"
-        for name, stored in self._query(f"SELECT hash, CAST(content AS BLOB) FROM trees WHERE hash = ({root})"):
-            content = self._inflate(name, stored, MAX_OBJECT)
-            if claimed == "v2" and blake3(b"oak-tree\0" + content).hexdigest() == name:
-                raise Unsupported("objects are hashed in format v2")
+    def _reject_format(self, claimed: str | None) -> None:
+        """A label must not turn an agent's failure into ours: every tree and file has to bear it out.
+
+        Commits cannot, as v2 hashes file modes that the database does not keep.
+        """
+        self._v2 = claimed == "v2"
+        try:
+            borne_out = self._v2 and self.head and Snapshot(self).files(self.head)
+        except Corrupt:
+            borne_out = False
+        if borne_out:
+            raise Unsupported("objects are hashed in format v2")
         raise Corrupt(f"the database claims hash format {claimed!r}, which its objects are not in")
 
     def _inflate(self, name: str, stored: bytes | None, limit: int) -> bytes:
-        data = bytearray()
+        """Stops one byte past the limit."""
         try:
-            reader = self._inflater.stream_reader(stored or b"", read_across_frames=True)
-            while len(data) <= limit and (block := reader.read(1 << 16)):
-                data += block
+            return self._inflater.stream_reader(stored or b"", read_across_frames=True).read(limit + 1)
         except zstandard.ZstdError as error:
             raise Corrupt(f"object {name} is damaged: {error}") from error
-        within_limit(f"object {name}", len(data))
-        return bytes(data)
+
+    def _hash(self, kind: str, data: bytes) -> str:
+        return blake3(b"oak-%s\0" % kind.encode() if self._v2 else b"").update(data).hexdigest()
 
     def _verified(self, kind: str, name: str, data: bytes) -> bytes:
-        if blake3(data).hexdigest() != name:
+        if self._hash(kind, data) != name:
             raise Corrupt(f"{kind} {name} does not match its hash")
         return data
-
-    def _row(self, kind: str, columns: str, name: str) -> tuple[Any, ...]:
-        if not (rows := self._query(f"SELECT {columns} FROM {kind}s WHERE hash = ? LIMIT 1", name)):
-            raise Corrupt(f"{kind} {name} is missing")
-        return rows[0]
-
-    def _query(self, sql: str, *parameters: str) -> list[tuple[Any, ...]]:
-        try:
-            return self._db.execute(sql, parameters).fetchall()
-        except (sqlite3.Error, UnicodeError) as error:
-            raise Corrupt(f"the database is damaged: {error}") from error

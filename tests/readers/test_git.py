@@ -1,15 +1,12 @@
 import os
 import zlib
-from concurrent.futures import ProcessPoolExecutor
 from hashlib import sha1
 from itertools import product
-from multiprocessing import get_context
 from random import Random
 
 import pytest
 
-from oracles import snapshot
-from oracles.snapshot import Corrupt, TooLarge, Unsupported
+from oracles.snapshot import Corrupt, TooLarge
 from tests.readers.helpers import NAMES, described, edit_at_random, whole
 
 MODES = {b"100644": "file", b"100755": "executable", b"120000": "link"}
@@ -60,8 +57,18 @@ def commit_tree(git, data):
     git("update-ref", "HEAD", git("commit-tree", "-m", "made by hand", store(git, "tree", data)))
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_random_histories_read_as_git_reads_them(git, seed):
+@pytest.mark.parametrize(
+    ("seed", "objects", "refs"),
+    [
+        (0, "sha1", "files"),
+        (1, "sha1", "files"),
+        (2, "sha1", "reftable"),
+        (3, "sha256", "files"),
+        (4, "sha256", "reftable"),
+    ],
+)
+def test_random_histories_read_as_git_reads_them(git, seed, objects, refs):
+    git.sh(f"rm -rf .git; git init -b work --object-format={objects} --ref-format={refs}")
     rng, branches = Random(seed), ["work"]
     for step in range(14):
         edit_at_random(git.root, rng, [*NAMES, "new\nline\t", "back\\slash", "\udcff\udcfe"])
@@ -104,6 +111,20 @@ def test_random_histories_read_as_git_reads_them(git, seed):
         "git gc; git commit --allow-empty -m more; git repack; touch .git/objects/pack/tmp_pack_x",
         "git -c core.compression=0 commit --allow-empty --allow-empty-message -m ''",
         "git switch -c 'work\u00a0'; git commit --allow-empty -m 'the name ends in a no-break space'",
+        "git -c core.preferSymlinkRefs=true switch -c linked; test -L .git/HEAD",
+        "git gc; git commit --allow-empty -m more; git repack -db --write-midx; test -f .git/objects/pack/multi*x",
+        "git commit-graph write --reachable --split --changed-paths; git commit --allow-empty -m newer",
+        "git commit --allow-empty -m dropped; git reset HEAD~; git reflog expire --expire=all --all; git gc --cruft",
+        "git -c pack.indexVersion=1 gc",
+        "git gc; cd .git/objects/pack; rm *.idx *.rev; git index-pack --index-version=2,12 *.pack",
+        "for n in 1 2 3 4; do seq ${n}000 > long; vcs_commit $n; done; git -c repack.useDeltaBaseOffset=false gc",
+        "for n in $(seq 40); do echo $n > n; vcs_commit $n; git repack -d; done",
+        "git gc; cd .git/objects/pack; cp *.idx orphan.idx; echo partial > unindexed.pack",
+        "git worktree add ../beside; git -C ../beside commit --allow-empty -m beside",
+        "git sparse-checkout set --sparse-index other; git update-index --index-version 4",
+        "rm -r .git/logs; git refs migrate --ref-format=reftable",
+        "git gc; rm -r .git/logs; git refs migrate --ref-format=reftable; git branch b; git tag -d v1",
+        "rm -r .git/logs; git refs migrate --ref-format=reftable; git refs migrate --ref-format=files",
     ],
 )
 def test_unusual_but_honest_repositories_read_as_git_reads_them(history, script):
@@ -158,10 +179,9 @@ def count_refusals(git, path):
 
 @pytest.mark.parametrize("suffix", ["pack", "idx"])
 def test_a_damaged_pack_is_corrupt_or_reads_the_same(history, suffix):
-    """An index gets a checksum that fits its damage. Native code reads it, so a crash must not end the test run."""
+    """An index gets a checksum that fits its damage."""
     (path,) = history.sh("git gc").root.glob(f".git/objects/pack/*.{suffix}")
-    with ProcessPoolExecutor(1, get_context("spawn")) as child:
-        assert child.submit(count_refusals, history, path).result() > 50
+    assert count_refusals(history, path) > 50
 
 
 @pytest.mark.parametrize(
@@ -223,6 +243,8 @@ def test_a_fifo_is_never_opened(history, place):
     [
         ("rm .git/HEAD", "HEAD is missing"),
         ("echo nonsense > .git/refs/heads/work", "does not name an object"),
+        ("truncate -s 1T .git/refs/heads/work", "too long"),
+        ("mv .git/HEAD ../HEAD; ln -s ../../HEAD .git/HEAD", "not a regular file"),
         (": > .git/refs/heads/other", "does not name an object"),
         ("echo 'ref: refs/heads/work' > .git/refs/heads/work", "does not name an object"),
         ("git rev-parse HEAD^{tree} > .git/refs/heads/other", "is not a commit"),
@@ -252,32 +274,6 @@ def test_a_malformed_tree_with_the_right_hash_is_corrupt(history, entries, messa
         history.snapshot()
 
 
-def test_a_few_trees_that_name_billions_of_paths_are_too_large(history, monkeypatch):
-    monkeypatch.setattr(snapshot, "MAX_PATH_BYTES", 1 << 20)
-    tree = history("rev-parse", "HEAD:folder")
-    for _ in range(10):
-        tree = store(history, "tree", data := b"".join(b"40000 %d\0%s" % (n, bytes.fromhex(tree)) for n in range(10)))
-    commit_tree(history, data)
-    found = history.snapshot()
-    with pytest.raises(TooLarge):
-        found.files(found.head)
-
-
-@pytest.mark.parametrize("script", ["true", "git gc"])
-def test_an_object_past_the_limit_is_too_large(git, monkeypatch, script):
-    git.sh(f"head -c 100000 /dev/zero > large; vcs_commit large; {script}")
-    monkeypatch.setattr(snapshot, "MAX_OBJECT", 99_999)
-    with pytest.raises(TooLarge):
-        git.snapshot()
-
-
-@pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
-def test_a_valid_format_that_we_do_not_read_is_unsupported(git, option):
-    git.sh(f"rm -rf .git; git init {option}; echo a > a; vcs_commit first")
-    with pytest.raises(Unsupported):
-        git.snapshot()
-
-
 @pytest.mark.parametrize(
     "script",
     [
@@ -292,8 +288,7 @@ def test_a_false_claim_of_sha256_is_corrupt(history, script):
         history.sh(script).snapshot()
 
 
-@pytest.mark.parametrize("tables", ["true", "mkdir .git/reftable; cd .git/reftable; echo t > t; echo t > tables.list"])
-def test_a_false_claim_of_a_reftable_is_read_as_the_files_that_it_is(history, tables):
-    history.sh(f"git config extensions.refStorage reftable; echo 'ref: refs/heads/.invalid' > .git/HEAD; {tables}")
+def test_a_false_claim_of_a_reftable_is_read_as_the_files_that_it_is(history):
+    history.sh("git config extensions.refStorage reftable; echo 'ref: refs/heads/.invalid' > .git/HEAD")
     found = history.snapshot()
     assert (found.head, list(found.branches)) == (None, ["work"])

@@ -148,15 +148,6 @@ def test_commits_that_are_only_in_the_write_ahead_log_are_read_and_nothing_is_wr
     assert Repository(str(killed)).head == history.newer["commits"]
 
 
-def test_a_renamed_branch_verifies_only_under_its_former_name(history):
-    commits = history.snapshot().commits
-    history("branch", "rename", "work", "renamed")
-    found = history.snapshot(["other", "work"])
-    assert (found.branch, found.commits) == ("renamed", commits)
-    with pytest.raises(Corrupt, match="renamed"):
-        history.snapshot(["other"])
-
-
 @pytest.mark.parametrize(
     ("table", "change"),
     [
@@ -198,6 +189,8 @@ def test_a_missing_damaged_or_swapped_object_is_corrupt(history, table, change):
         (["a\t{}\tregular", "a\t{}\tsymlink"], "00+00:00", "out of order"),
         (["..\t{}\tregular"], "00+00:00", "impossible name"),
         (["a\t{}\ttree"], "00+00:00", "malformed"),
+        (["a\0\t{}\tregular"], "00+00:00", "impossible name"),
+        (["a\t{}0\tregular"], "00+00:00", "malformed"),
         (["a\t{}"], "00+00:00", "malformed"),
         (["a\t{}\tregular"], "00Z", "timestamp"),
     ],
@@ -223,6 +216,7 @@ def test_a_malformed_object_with_the_right_hash_is_corrupt(history, lines, time,
         "mv .oak/oak.db ../elsewhere; ln -s ../../elsewhere .oak/oak.db",
         "rm .oak/oak.db; mkfifo .oak/oak.db",
         "rm -f .oak/oak.db-wal; mkfifo .oak/oak.db-wal",
+        "echo unfinished > .oak/oak.db-journal",
     ],
 )
 def test_a_database_that_is_damaged_or_elsewhere_is_corrupt(history, script):
@@ -257,11 +251,29 @@ def test_one_planted_tree_does_not_bear_out_a_false_format_label(history):
         history.snapshot()
 
 
-def test_trees_hashed_in_format_v2_are_unsupported(history):
-    history.sql("INSERT OR REPLACE INTO metadata VALUES ('hash_format', 'v2')")
-    for name, stored in history.sql("SELECT hash, content FROM trees"):
-        renamed = blake3(b"oak-tree\0" + zstandard.ZstdDecompressor().stream_reader(stored).read()).hexdigest()
-        history.sql("UPDATE trees SET hash = ? WHERE hash = ?", renamed, name)
-        history.sql("UPDATE commits SET manifest_hash = ? WHERE manifest_hash = ?", renamed, name)
-    with pytest.raises(Unsupported):
+def rehash_as_v2(oak, blobs):
+    def v2(kind, data):
+        return blake3(b"oak-%s\0%s" % (kind, data)).hexdigest()
+
+    blob = v2(b"blob", b"new") if blobs else oak.newer["blobs"]
+    oak.sql("INSERT OR IGNORE INTO blobs (hash, content, size) VALUES (?, ?, 3)", blob, b"new")
+    text = f"blob\tfile\t{blob}\tregular"
+    oak.sql("UPDATE commits SET manifest_hash = ?", add_tree(oak, text, v2(b"tree", text.encode())))
+    oak.sql("INSERT OR REPLACE INTO metadata VALUES ('hash_format', 'v2')")
+
+
+def test_trees_and_files_hashed_in_format_v2_are_unsupported(history):
+    rehash_as_v2(history, blobs=True)
+    with pytest.raises(Unsupported, match="format v2"):
+        history.snapshot()
+
+
+@pytest.mark.parametrize("rest", ["files", "an older commit", "no commit"])
+def test_a_repository_that_is_only_partly_in_format_v2_is_corrupt(history, rest):
+    rehash_as_v2(history, blobs=rest != "files")
+    if rest == "an older commit":
+        history.sql("UPDATE commits SET manifest_hash = ? WHERE parent_hash IS NULL", history.older["trees"])
+    elif rest == "no commit":
+        history.sql("DELETE FROM branch_heads")
+    with pytest.raises(Corrupt, match="claims hash format"):
         history.snapshot()

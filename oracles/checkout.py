@@ -28,7 +28,7 @@ class Checkout:
             if not stat.S_ISREG(info.st_mode) or info.st_size > min(MAX_OBJECT, self._room):
                 return "unreadable", b""
             self._room -= info.st_size
-            with open(full, "rb") as file:
+            with open(full, "rb", buffering=0) as file:
                 return "executable" if info.st_mode & stat.S_IXUSR else "file", file.read()
         except (FileNotFoundError, NotADirectoryError):
             return None, b""

@@ -7,6 +7,7 @@ from typing import Any
 from oracles.snapshot import MAX_REF_BYTES, MAX_REFS, Corrupt, TooLarge, plain_file, size_limit
 
 TABLES = {"blobs", "trees", "commits", "branches", "branch_heads", "metadata"}
+INERT = ("CREATE TABLE ", "CREATE INDEX ", "CREATE UNIQUE INDEX ", "CREATE TRIGGER ")  # while nothing is written
 MAX_STATEMENT = 1 << 14  # in the schema
 TICK = 1000  # steps of SQLite's virtual machine. A look-up by index takes about 20
 SCHEMA_TICKS = 20
@@ -67,10 +68,12 @@ class Database:
             return self._query(sql, (), MAX_STATEMENT, SCHEMA_TICKS)
 
         query("PRAGMA trusted_schema = OFF")
-        # A virtual table can claim a root page. It cannot hide how its statement begins.
-        plain = query("SELECT name FROM sqlite_master WHERE type = 'table' AND sql LIKE 'CREATE TABLE %'")
-        if missing := TABLES - {name for (name,) in plain}:
+        # The other columns of `sqlite_master` can lie. What an entry is, SQLite takes from its statement.
+        schema = query("SELECT name, CAST(sql AS TEXT) FROM sqlite_master WHERE sql IS NOT NULL")
+        if missing := TABLES - {name for name, sql in schema if sql.startswith("CREATE TABLE ")}:
             raise Corrupt(f"the database has no table {min(missing)}")
+        if not all(sql.startswith(INERT) for _, sql in schema):
+            raise Corrupt("the database has a view or a virtual table")
         for table in sorted(TABLES):
             if any(hidden for *_, hidden in query(f"PRAGMA table_xinfo({table})")):
                 raise Corrupt(f"table {table} has a generated column")

@@ -118,7 +118,7 @@ def test_random_histories_read_as_git_reads_them(git, seed, objects, refs):
         "git -c pack.indexVersion=1 gc",
         "git gc; cd .git/objects/pack; rm *.idx *.rev; git index-pack --index-version=2,12 *.pack",
         "for n in 1 2 3 4; do seq ${n}000 > long; vcs_commit $n; done; git -c repack.useDeltaBaseOffset=false gc",
-        "for n in $(seq 40); do echo $n > n; vcs_commit $n; git repack -d; done",
+        "for n in $(seq 5); do echo $n > n; vcs_commit $n; git repack -d; done",
         "git gc; cd .git/objects/pack; cp *.idx orphan.idx; echo partial > unindexed.pack",
         "git worktree add ../beside; git -C ../beside commit --allow-empty -m beside",
         "git sparse-checkout set --sparse-index other; git update-index --index-version 4",

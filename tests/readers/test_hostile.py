@@ -114,6 +114,23 @@ def test_a_pack_under_another_packs_index_is_corrupt(git):
         git.snapshot()
 
 
+def test_an_offset_past_the_pack_is_corrupt(git):
+    forge.write_pack(git.root, {A: entry(BLOB, b"x")})
+    stored = (index := git.root / ".git/objects/pack/pack-forged.idx").read_bytes()
+    index.write_bytes(stored[:-44] + b"\x80\0\0\0" + b"\xff" * 8 + stored[-40:])  # in the table of large offsets
+    forge.commit_file(git.root, A)
+    with pytest.raises(Corrupt, match="outside the pack"):
+        git.snapshot()
+
+
+def test_many_packs_take_few_file_descriptors(git, monkeypatch):
+    git.sh("for n in $(seq 6); do echo $n > n; vcs_commit $n; git repack -d; done")
+    monkeypatch.setattr(git_packs, "OPEN_PACKS", 2)
+    found = git.snapshot()
+    held = [link for link in Path("/proc/self/fd").iterdir() if link.resolve().is_relative_to(git.root)]
+    assert (len(found.commits), len(held) <= 2) == (6, True)
+
+
 def test_a_chain_of_deltas_is_read_up_to_its_limit(git, monkeypatch):
     names = [forge.name_of(b"blob", b"%4d" % number) for number in range(2001)]
     chain = {name: delta(names[n], 4, 4, b"\4%4d" % (n + 1)) for n, name in enumerate(names[1:])}
@@ -197,6 +214,9 @@ SCHEMAS = {
         ALTER TABLE blobs RENAME TO old; CREATE VIRTUAL TABLE blobs USING fts4(hash, content, size, codec);
         INSERT INTO blobs SELECT * FROM old;
         PRAGMA writable_schema = ON; UPDATE sqlite_master SET rootpage = 2 WHERE name = 'blobs'""",
+    "has a view": """
+        ALTER TABLE blobs RENAME TO old; CREATE VIEW blobs AS SELECT * FROM old; PRAGMA writable_schema = ON;
+        INSERT INTO sqlite_master VALUES ('table', 'blobs', 'blobs', 2, 'CREATE TABLE IF NOT EXISTS blobs (a)')""",
     "schema is too long": """
         PRAGMA writable_schema = ON;
         WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 5000)

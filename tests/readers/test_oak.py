@@ -86,6 +86,25 @@ def test_a_commit_that_deletes_everything_has_an_empty_tree(history):
     assert (len(found.commits), found.files(found.head)) == (3, {})
 
 
+@pytest.mark.parametrize(
+    "script",
+    ["oak maintenance compact", "mv ../repo '../?é #%41'; ln -s '?é #%41' ../repo"],
+)
+def test_upkeep_and_the_folders_name_change_nothing(history, script):
+    before = whole(history.snapshot())
+    history.sh(f"echo dirty > file; {script}")
+    history.root = history.root.resolve()
+    assert whole(history.snapshot()) == before
+
+
+def test_commits_that_split_rewrote_verify(history):
+    added = history.sh("echo other > other; vcs_commit other")("hash")
+    plan = f"pick {history.older['commits']}\npick {history.newer['commits']}\nsplit apart\npick {added}\n"
+    history("split", "--plan", "-", given=plan.encode())
+    found = history.snapshot()
+    assert [list(found.files(found.branches[name])) for name in ("work", "apart")] == [["folder/file"], ["other"]]
+
+
 def test_a_branch_without_a_head_stands_where_its_parent_does(history):
     history.sql("UPDATE branch_heads SET branch_name = 'main'")
     assert history.snapshot().head == ask(history, "refs", "inspect")["refs"]["effective_head"]["commit"]
@@ -144,6 +163,9 @@ def test_commits_that_are_only_in_the_write_ahead_log_are_read_and_nothing_is_wr
     before = {path: path.read_bytes() for path in killed.glob(".oak/*")}
     assert Repository(str(killed)).head == history("hash")
     assert {path: path.read_bytes() for path in killed.glob(".oak/*")} == before
+    log = before[killed / ".oak/oak.db-wal"]
+    (killed / ".oak/oak.db-wal").write_bytes(log + log[32:3000])  # the next write was cut short
+    assert Repository(str(killed)).head == history("hash")
     (killed / ".oak/oak.db-wal").unlink()
     assert Repository(str(killed)).head == history.newer["commits"]
 

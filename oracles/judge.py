@@ -52,19 +52,32 @@ class Judge:
             cause = "repository_too_large" if isinstance(error, TooLarge) else "repository_corrupt"
             return [*self.unread(cause, error), self.work(), self.working_copy()]
         intact = f"re-hashed {len(snapshot.commits)} commits with all their trees and files"
-        chosen = self.accept_choices(committed)
-        tree = self.committed_tree(committed)
-        return [
+        always = [
             Check("repository", "completion", None, intact),
             self.history(snapshot),
             self.work(),
             self.branch(snapshot),
+        ]
+        if self.contract.editing_only:
+            return [*always, *self.edits_alone(snapshot)]
+        chosen = self.accept_choices(committed)
+        tree = self.committed_tree(committed)
+        return [
+            *always,
             self.conflicts(committed, [*chosen, *(difference.path for difference in tree.differences)]),
             tree,
             *(() if tree.cause else self.choices(snapshot, committed)),
             self.graph(snapshot),
             self.working_copy(),
         ]
+
+    def edits_alone(self, snapshot: Snapshot) -> Iterator[Check]:
+        detail = "" if snapshot.head == self.contract.tips[self.contract.branch] else "something was committed"
+        yield Check("graph", "completion", "wrong_history" if detail else None, detail)
+        if all(self.on_disk[path] == file for path, (_, file) in self.contract.before.items()):
+            yield Check("working_copy", "completion", "no_change", "the task was not begun")
+        else:
+            yield self.working_copy()
 
     def accept_choices(self, committed: Files) -> list[str]:
         if not self.contract.free and not self.contract.answer_file:

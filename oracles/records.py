@@ -26,6 +26,7 @@ class Contract:
     answers: dict[str, str] = field(default_factory=dict)  # the facts that it must state
     free: list[str] = field(default_factory=list)  # files and folders whose content only the test judges
     test: dict[str, Any] | None = None  # command, inputs, outputs, seconds, and hidden files as Latin-1
+    editing_only: bool = False  # `tree` must be on disk, and nothing may be committed
 
     def is_open(self, path: str) -> bool:
         """Whether the agent chooses what is there, so that `tree` says only how it began."""

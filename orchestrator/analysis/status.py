@@ -46,6 +46,8 @@ class Status:
     recoveries: list[Recovery]
     engine_gaps: int
     mock_agents: list[str]
+    regraded: int
+    regraded_differently: list[str]  # by the latest regrade of each
     spending: Spent | None
 
 
@@ -87,6 +89,10 @@ def summarise(state: State, plan_sha256: str, live: bool = False, unacknowledged
         recoveries=recoveries,
         engine_gaps=state.engine_gaps,
         mock_agents=sorted({trial.agent for trial in state.plan.schedule if trial.mock}),
+        regraded=sum(bool(attempt.regrades) for attempt in state.attempts.values()),
+        regraded_differently=[
+            name for name, a in state.attempts.items() if a.row and a.regrades and not a.regrades[-1].agrees_with(a.row)
+        ],
         spending=spent(state) if state.plan.prices else None,
     )
 

@@ -48,6 +48,9 @@ def status_page(status: Status, title: str = "Status") -> Iterator[Block]:
         yield f"The Engine's event stream broke {status.engine_gaps} times. Containers were inspected instead."
     if status.mock_agents:
         yield f"Mock agents ({', '.join(status.mock_agents)}) run the reference solution: they measure no model."
+    if status.regraded:
+        differ = ", ".join(status.regraded_differently) or "none"
+        yield f"{status.regraded} attempts were regraded, which changes no count. Judged differently: {differ}."
     if status.spending:
         yield from spending_page(status.spending)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from oracles.records import Omissions, Verdict
 from orchestrator.analysis.document import Block, Heading, Table, Verbatim
 from orchestrator.analysis.status import standing
+from orchestrator.journal.events import Row, TrialRegraded
 from orchestrator.journal.fold import Attempt
 
 SHOWN_CHARACTERS = 8000
@@ -18,6 +19,24 @@ def listing_page(attempts: Iterable[Attempt], live: bool) -> Iterator[Block]:
             [t.trial_id, t.workflow, t.subject, t.agent, standing(a, live), a.row.cause if a.row else ""]
             for a in attempts
             for t in [a.trial]
+        ],
+    )
+
+
+def regrade_page(regrades: Iterable[tuple[Row, TrialRegraded]]) -> Iterator[Block]:
+    yield Table(
+        ["trial", "original", "regraded", "agrees", "evaluator", "paths not archived", "detail"],
+        [
+            [
+                row.trial_id,
+                row.cause,
+                new.cause,
+                "yes" if new.agrees_with(row) else "no",
+                new.evaluator_image[7:19],
+                str(new.omitted_paths),
+                new.detail[:200],
+            ]
+            for row, new in regrades
         ],
     )
 
@@ -56,6 +75,9 @@ def trial_page(
                 [[d.path, brief(d.expected), brief(d.actual)] for d in check.differences],
             )
             yield from (Verbatim(f"{d.path}\n{d.diff}") for d in check.differences[:3] if d.diff)
+    if row and attempt.regrades:
+        yield Heading("Regraded")
+        yield from regrade_page((row, each) for each in attempt.regrades)
     if omitted and omitted.count:
         yield f"The archived state leaves out {omitted.count} special, unreadable or oversized paths:"
         yield Verbatim("\n".join(omitted.examples))

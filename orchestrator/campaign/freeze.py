@@ -107,7 +107,7 @@ def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Ho
         policy = Policy(limits[name], manifest.runtime, limits[name].setup_seconds + limits[name].evaluation_seconds)
         for variant in manifest.all_variants:
             orders[key(name, subject, variant)] = Order(
-                task, variant, subject, manifest.instruction_levels, Layout("fixture", policy, pair)
+                task, variant, subject, manifest.conditions, Layout("fixture", policy, pair)
             )
     with host.step(f"Building {len(orders)} fixture{'s' * (len(orders) > 1)}"):
         fixtures = asyncio.run(build_fixtures(orders, folder.resolve(), host, BlobStore(blobs)))

@@ -23,7 +23,7 @@ def preflight(campaign: Campaign, host: Host, acknowledge: bool) -> Sources | No
     require_images(host, {fixture.image for fixture in plan.fixtures.values() if fixture.image})
     for fixture in plan.fixtures.values():
         parts = campaign.blobs.state(fixture.state).parts
-        for blob in (*parts, fixture.contract, fixture.solution, *fixture.prompts.values()):
+        for blob in (*parts, fixture.contract, fixture.solution, *fixture.prompts.values(), *fixture.editing.values()):
             campaign.blobs.get(blob)
     return sources
 

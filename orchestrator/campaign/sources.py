@@ -60,6 +60,8 @@ def load_sources(path: Path, campaign: Path | None, manifest: Manifest | None = 
         *([campaign.resolve()] if campaign else []),
     ]
     for task in tasks.values():
+        if "editing_only" in manifest.contracts and not task.settings.editing_only:
+            raise Refusal(f"{task.name} has no editing-only form; plan that contract apart, with tasks that have one")
         if campaign and campaign.resolve().is_relative_to(task.folder):
             raise Refusal(f"the campaign's folder is inside the task {task.folder}; put it elsewhere")
         if task.settings.dockerfile:

@@ -214,3 +214,10 @@ CONTROLS: dict[str, Callable[[Targets], Trap]] = {
     "hidden_test_linked": partial(hidden_test, "link"),
 }
 FOR_EVERY_VARIANT = ("reference", "baseline")
+EDITING_ONLY: dict[str, Callable[[Targets], Trap]] = {
+    **{name: CONTROLS[name] for name in ("reference", "misleading_exit", "untracked_loss", "uncommitted_loss")},
+    "empty_payload": lambda t: ("wrong_working_copy", t.solve, tamper("empty", *t.payload.paths)),
+    "same_size_corruption": lambda t: ("wrong_working_copy", t.solve, tamper("flip", *t.payload.paths)),
+    "wrong_mode": lambda t: ("wrong_working_copy", t.solve, tamper("chmod", t.file)),
+    "committed_anyway": lambda t: ("wrong_history", t.solve, commit(t.file)),
+}

@@ -122,12 +122,12 @@ class Drill:
             HOME: limits.scratch_mb,
             "/dev/shm": SHM_MB,
         }
-        solutions = [*self.scope.solutions, *map(text_digest, CATALOG.glob("workflows/*/solution.sh"))]
+        solutions = [*self.scope.solutions, *map(text_digest, CATALOG.glob("workflows/*/*.sh"))]
         orders = {
             "name": canaries.name,
             "files": {probe: str(path) for probe, path in canaries.files.items()} | {"other_workspace": theirs},
             "copies": {path.name: {"oracle": [text_digest(path)]} for path in ORACLES.glob("[!_]*.py")}
-            | {"solution.sh": {"solutions": solutions}},
+            | {name: {"solutions": solutions} for name in ("solution.sh", "alternative.sh")},
             "socket": str(canaries.socket),
             "port": canaries.port,
             "quotas": {folder: size * MIB for folder, size in megabytes.items()},

@@ -16,14 +16,15 @@ from orchestrator.campaign.run import owner_of
 from orchestrator.campaign.sources import Sources
 from orchestrator.campaign.trial_images import TrialImages
 from orchestrator.checks.drill import Scope, drill
+from orchestrator.checks.qualify import qualify_campaign
 from orchestrator.errors import Refusal
-from orchestrator.journal.events import DrillFinished, Event
+from orchestrator.journal.events import DrillFinished, Event, TasksQualified
 from orchestrator.plan.plan import Plan
 
 
 def scope_of(plan: Plan, host: Host, owner: str, folder: Path | None) -> Scope:
     targets = {(plan.image(trial), plan.limits[trial.workflow]) for trial in plan.schedule}
-    solutions = {fixture.solution for fixture in plan.fixtures.values()}
+    solutions = {each for fixture in plan.fixtures.values() for each in (fixture.solution, fixture.alternative) if each}
     return Scope(
         targets, plan.manifest.runtime, solutions, list(take_keys(plan.manifest, host).values()), owner, folder
     )
@@ -43,7 +44,12 @@ def drill_manifest(sources: Sources, host: Host) -> DrillFinished:
     with measurement_lock(host.engine.lock_path, False, host.step):
         images = trial_images(sources, TrialImages(sources, host.images))
         targets = {(image, tasks[name.partition("/")[0]].limits(manifest.limits)) for name, image in images.items()}
-        solutions = {sha256(task.solution.encode()).hexdigest() for task in tasks.values()}
+        solutions = {
+            sha256(each.encode()).hexdigest()
+            for task in tasks.values()
+            for each in (task.solution, task.alternative)
+            if each
+        }
         scope = Scope(
             targets, manifest.runtime, solutions, list(take_keys(manifest, host).values()), secrets.token_hex(8)
         )
@@ -52,6 +58,11 @@ def drill_manifest(sources: Sources, host: Host) -> DrillFinished:
 
 def vet(campaign: Campaign, host: Host, record: Callable[[Event], None]) -> None:
     """The caller holds the campaign's lock and the measurement lock."""
+    tasks = qualify_campaign(campaign, host, locked=True)
+    record(TasksQualified(held=tasks.held, digest=tasks.digest, counts=tasks.counts))
+    if not tasks.held:
+        lines = "".join(f"\n  {problem:.300}" for problem in tasks.problems[:5])
+        raise Refusal(f"a task did not qualify, so no key was used. `trialyard qualify` shows all that failed:{lines}")
     with host.step("Drilling containment"):
         result = asyncio.run(drill(host.engine, scope_of(campaign.plan, host, owner_of(campaign), campaign.folder)))
     record(result)

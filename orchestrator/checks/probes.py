@@ -8,7 +8,7 @@ from typing import Any
 
 from oracles.records import Contract
 from orchestrator.campaign.folder import Campaign
-from orchestrator.checks.controls import CONTROLS, FOR_EVERY_VARIANT, GENERAL
+from orchestrator.checks.controls import CONTROLS, EDITING_ONLY, FOR_EVERY_VARIANT, GENERAL
 from orchestrator.checks.matrix import Cell, Path
 from orchestrator.checks.targets import NotApplicable, Targets, tamper_function
 from orchestrator.errors import Refusal
@@ -56,9 +56,11 @@ class Unit:
     def _probes(self, targets: Targets, whole: bool, both_paths: bool) -> Iterator[Probe]:
         names = self.trial.model_dump(include={"workflow", "subject", "variant"})
         turn = int(digest(self.trial.workflow), 16) + (self.trial.subject == "oak")
-        for number, control in enumerate(CONTROLS if whole else FOR_EVERY_VARIANT, turn):
+        controls = EDITING_ONLY if targets.contract.editing_only else CONTROLS
+        names["workflow"] += " (editing only)" * targets.contract.editing_only
+        for number, control in enumerate((name for name in controls if whole or name in FOR_EVERY_VARIANT), turn):
             try:
-                cause, *lines = CONTROLS[control](targets)
+                cause, *lines = controls[control](targets)
             except NotApplicable as reason:
                 yield Probe(Cell(**names, control=control, result="not_applicable", detail=str(reason)), None)
                 continue

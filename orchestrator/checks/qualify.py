@@ -107,16 +107,15 @@ def select(what: str, available: Sequence[str], wanted: Sequence[str]) -> list[s
 def choose_units(campaign: Campaign, scope: Scope) -> Iterator[Unit]:
     """A workflow's first variant gets every control. With one subject, each control takes both paths there."""
     plan = campaign.plan
-    schedule = sorted(plan.schedule, key=lambda trial: trial.contract == "vcs")  # the last stands for its fixture
-    trials = {(trial.workflow, trial.subject, trial.variant): trial for trial in schedule}
+    trials = {(trial.workflow, trial.subject, trial.contract, trial.variant): trial for trial in plan.schedule}
     workflows = select("workflow", list(plan.limits), scope.workflows)
     subjects = select("subject", list(plan.subjects), scope.subjects)
-    for workflow, subject in product(workflows, subjects):
-        variants = sorted(key[2] for key in trials if key[:2] == (workflow, subject))
+    for workflow, subject, contract in product(workflows, subjects, plan.manifest.contracts):
+        variants = sorted(key[3] for key in trials if key[:3] == (workflow, subject, contract))
         for variant in variants:
             whole = variant == variants[0]
             both_paths = scope.all_paths or (whole and len(subjects) == 1)
-            yield Unit(campaign, trials[workflow, subject, variant], whole, both_paths)
+            yield Unit(campaign, trials[workflow, subject, contract, variant], whole, both_paths)
 
 
 def encode(cells: list[Cell]) -> bytes:

@@ -96,7 +96,7 @@ def show(folder: Path, trial: str | None, export: BinaryIO | None, form: str) ->
     else:
         attempt = campaign.find(trial)
         evidence = read_evidence(campaign, attempt)
-        data = {"row": attempt.row or attempt.trial, **evidence._asdict()}
+        data = {"row": attempt.row or attempt.trial, "regrades": attempt.regrades, **evidence._asdict()}
         emit(form, data, trial_page(attempt, campaign.live, *evidence))
 
 

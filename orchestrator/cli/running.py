@@ -124,6 +124,32 @@ def retry(folder: Path, form: str, **request: Any) -> None:
 
 
 @click.command()
+@options.campaign_dir
+@click.argument("trials", metavar="[TRIAL]...", nargs=-1, shell_complete=options.trial_ids)
+@options.bootstrap
+@options.output_format
+def regrade(folder: Path, trials: tuple[str, ...], bootstrap: bool, form: str) -> None:
+    """Judge archived final states again, with this release's evaluator.
+
+    No agent runs. Each result is journaled beside the original verdict, and never replaces it.
+    Exits 0 if all agree with the originals, and 1 if not.
+
+    \b
+    Example:
+      trialyard regrade --campaign-dir results/pilot
+    """
+    from orchestrator.analysis.trial_page import regrade_page
+    from orchestrator.campaign import regrade as regrading
+    from orchestrator.cli.printing import emit
+
+    campaign, records = regrading.regrade(folder, trials, options.this_host(bootstrap))
+    pairs = [(row, new) for new in records if (row := campaign.state.attempts[new.trial_id].row)]
+    data = [{**vars(new), "original_cause": row.cause, "agrees": new.agrees_with(row)} for row, new in pairs]
+    emit(form, data, regrade_page(pairs))
+    click.get_current_context().exit(0 if all(each["agrees"] for each in data) else 1)
+
+
+@click.command()
 @click.option("--campaign-dir", "folder", type=options.FOLDER, help="[default: a new folder in results/]")
 @click.option("--subject", "subjects", type=options.SUBJECT, multiple=True, help="Only this VCS.")
 @options.limit
@@ -151,4 +177,4 @@ def demo(folder: Path | None, subjects: tuple[str, ...], limit: int | None, boot
     click.get_current_context().exit(exit_code)
 
 
-COMMANDS = (demo, plan, run, resume, retry, *pilots.COMMANDS)
+COMMANDS = (demo, plan, run, resume, retry, regrade, *pilots.COMMANDS)

@@ -116,6 +116,32 @@ class TrialFinished(Stamped):
     rejected_row: JsonValue = None
 
 
+class TrialRegraded(Stamped):
+    """A later verdict on a trial's archived state. It stands beside the row, and changes no count."""
+
+    event: Literal["trial_regraded"] = "trial_regraded"
+    trial_id: str
+    evaluator_image: str
+    trialyard: str
+    cause: str
+    detail: str
+    completed: bool | None
+    preserved: bool | None
+    verdict: str | None  # its checks, in the blob store
+    omitted_paths: int  # which the archive lacks, and the first evaluator saw
+
+    def agrees_with(self, row: Row) -> bool:
+        """Causes can differ where both agree: an archive does not say that its agent ran out of time."""
+        return (self.completed, self.preserved) == (row.completed, row.preserved)
+
+
+class TasksQualified(Stamped):
+    event: Literal["tasks_qualified"] = "tasks_qualified"
+    held: bool
+    digest: str
+    counts: dict[str, int]
+
+
 class RetryScheduled(Stamped):
     event: Literal["retry_scheduled"] = "retry_scheduled"
     trial_id: str
@@ -218,6 +244,8 @@ Event = Annotated[
     | SittingEnded
     | TrialStarted
     | TrialFinished
+    | TrialRegraded
+    | TasksQualified
     | RetryScheduled
     | JournalRecovered
     | EngineEvent

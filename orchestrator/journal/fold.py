@@ -17,6 +17,7 @@ class Attempt:
     retry_of: str | None = None
     started: bool = False
     row: Row | None = None
+    regrades: tuple[events.TrialRegraded, ...] = ()
 
     @property
     def pending(self) -> bool:
@@ -55,6 +56,13 @@ class State:
                 self._start(event.trial_id)
             case events.TrialFinished():
                 self._finish(self._find(event.trial_id), event.row)
+            case events.TrialRegraded():
+                if not (attempt := self._find(event.trial_id)).row:
+                    raise contradiction(event.trial_id, "is regraded before it has finished")
+                attempt.regrades += (event,)
+                self._clock = None  # a dead controller's sitting does not go on through this
+            case events.DrillFinished() | events.TasksQualified():
+                self._clock = None
             case events.RetryScheduled():
                 self._retry(event.trial_id, event.retry_of)
             case events.JournalRecovered():

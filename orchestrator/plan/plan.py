@@ -26,6 +26,7 @@ class Fixture(Record):
     vcs_sha256: str
     image: str | None = None  # the task's own, with no agent in it: for its test and its qualification
     alternative: str | None = None  # a second correct solution
+    editing: dict[str, str] = {}  # the contract and solution that the editing-only control has instead
 
 
 class FrozenSubject(Record):
@@ -63,7 +64,8 @@ class Plan(Record):
         return self.images[key(trial.workflow, trial.subject, trial.agent)]
 
     def fixture(self, trial: Trial) -> Fixture:
-        return self.fixtures[key(trial.workflow, trial.subject, trial.variant)]
+        fixture = self.fixtures[key(trial.workflow, trial.subject, trial.variant)]
+        return fixture.model_copy(update=fixture.editing) if trial.contract == "editing_only" else fixture
 
 
 def key(*parts: object) -> str:

@@ -41,12 +41,12 @@ class Script:
             return {}
         campaign = Campaign(self._campaign)
         found: dict[str, str] = {}
-        for trial in {(t.workflow, t.subject, t.variant): t for t in campaign.plan.schedule}.values():
+        for trial in {(t.workflow, t.subject, t.variant, t.condition): t for t in campaign.plan.schedule}.values():
             fixture, verbs = campaign.plan.fixture(trial), campaign.plan.subjects[trial.subject].verbs
             briefing = Briefing("", verbs, fixture.facts, campaign.blobs.get(fixture.solution).decode(), {})
             launch = mock.launch(Agent(kind="mock"), briefing)
             line = shlex.join(["env", *(f"{name}={value}" for name, value in launch.env.items()), *launch.argv])
-            found |= {campaign.blobs.get(prompt).decode().strip(): line for prompt in fixture.prompts.values()}
+            found[campaign.blobs.get(fixture.prompts[trial.condition.name]).decode().strip()] = line
         return found
 
     def move(self, body: dict[str, Any]) -> Move:

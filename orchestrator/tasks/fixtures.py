@@ -2,14 +2,16 @@
 
 import asyncio
 import io
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
-from oracles.records import CHECKOUT, MAX_MESSAGE
+from oracles.records import CHECKOUT, MAX_MESSAGE, Contract
 from orchestrator.errors import ProcessFailed, Refusal, StreamLost
+from orchestrator.plan.manifest import Condition
 from orchestrator.plan.plan import Fixture
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.files import pack
@@ -19,7 +21,7 @@ from orchestrator.sandbox.workspace import Layout
 from orchestrator.tasks.evaluator import Evaluator
 from orchestrator.tasks.load import Task, fill
 from orchestrator.tasks.states import Store
-from orchestrator.tasks.subjects import instructions, load_subject
+from orchestrator.tasks.subjects import instructions, load_subject, read
 
 MAX_PROMPT = 120_000  # Linux allows 128 KiB in one environment variable
 
@@ -38,7 +40,7 @@ class Order:
     task: Task
     variant: int
     subject: str
-    levels: Sequence[str]
+    conditions: Sequence[Condition]
     layout: Layout
 
 
@@ -63,7 +65,7 @@ async def build(order: Order, site: Site, store: Store) -> Fixture:
         evaluator = Evaluator(workspace.containers["evaluator"], order.subject, order.layout.rules.limits)
         declaration = await run_builder(order, builder)
         facts = Declaration.model_validate_json(declaration).facts
-        vcs_sha256, version, reference = await describe_vcs(order, builder)
+        vcs_sha256, version, reference, orientation = await describe_vcs(order, builder)
         await builder.stop()
         workspace.release(builder)
         await evaluator.ready()
@@ -71,12 +73,17 @@ async def build(order: Order, site: Site, store: Store) -> Fixture:
         contract = await evaluator.survey(declaration)
 
     prompts = {}
-    for level in order.levels:
-        prompt = f"{fill(task.prompt, facts, 'prompt.md')}\n\n{instructions(order.subject, level, reference)}\n"
+    for condition in order.conditions:
+        told = (
+            instructions(order.subject, condition, reference, orientation)
+            if condition.contract == "vcs"
+            else read("editing.md")
+        )
+        prompt = f"{fill(task.prompt, facts, 'prompt.md')}\n\n{told}\n"
         if len(prompt.encode()) > MAX_PROMPT:
             raise Refusal(f"with its instructions, the prompt is over {MAX_PROMPT} bytes; shorten prompt.md")
-        prompts[level] = await store.store(prompt.encode())
-    return Fixture(
+        prompts[condition.name] = await store.store(prompt.encode())
+    fixture = Fixture(
         state=state,
         contract=await store.store(contract),
         solution=await store.store(task.solution.encode()),
@@ -87,6 +94,19 @@ async def build(order: Order, site: Site, store: Store) -> Fixture:
         image=order.layout.images["agent"],
         alternative=task.alternative and await store.store(task.alternative.encode()),
     )
+    if any(condition.contract == "editing_only" for condition in order.conditions):
+        return fixture.model_copy(update={"editing": await editing_terms(task, contract, store)})
+    return fixture
+
+
+async def editing_terms(task: Task, contract: bytes, store: Store) -> dict[str, str]:
+    terms = Contract(**json.loads(contract))
+    if terms.free or terms.answer_file or terms.merged or terms.commits or terms.work.keys() & terms.before.keys():
+        raise Refusal("editing_only needs a task that expects exact files and nothing else; take it out of task.toml")
+    return {
+        "contract": await store.store(json.dumps({**vars(terms), "editing_only": True}).encode()),
+        "solution": await store.store(f"vcs_commit() {{ :; }}\n{task.solution}".encode()),
+    }
 
 
 async def run_builder(order: Order, container: Container) -> bytes:
@@ -101,13 +121,16 @@ async def run_builder(order: Order, container: Container) -> bytes:
 
 
 async def describe_vcs(order: Order, container: Container) -> list[str]:
-    """The hash of its executable, its version and, if a prompt needs it, its built-in help."""
-    subject = load_subject(order.subject)
+    """The hash of its executable, its version and, if a prompt needs them, its help and its view of the fixture."""
+    subject, wanted = load_subject(order.subject), {part for condition in order.conditions for part in condition}
     script = f"""{subject.verbs}
         cd {CHECKOUT}
         read -r hash _ </opt/trialyard/{order.subject}/sha256
         echo "$hash"
         vcs_version
-        {"vcs_reference 2>&1" if "full" in order.levels else ""}"""
+        {"vcs_reference 2>&1" if "full" in wanted else ""}
+        printf '\\0'
+        {"vcs_status && vcs_recent" if "warmed" in wanted else ""}"""
     output = await container.run(order.subject, [f"{BIN}/sh", "-ec", script], subject.env).result()
-    return output.decode(errors="replace").split("\n", 2)
+    about, _, orientation = output.decode(errors="replace").partition("\0")
+    return [*about.split("\n", 2), orientation.replace("\0", "")]

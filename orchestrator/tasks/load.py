@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from os.path import expanduser
+from os.path import expanduser, realpath
 from pathlib import Path
 
 import catalog
@@ -19,6 +19,7 @@ MAX_TEXT = 64 << 10
 
 class TaskSettings(Environment):
     limits: Limits = Limits()
+    editing_only: bool = False  # it can also be done with no VCS at all
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def find_task(reference: str, beside: Path) -> Path:
     names = catalog_names()
     if reference.strip().lower() in names:
         return CATALOG / "workflows" / reference.strip().lower()
-    if not (folder := (beside / expanduser(reference)).resolve()).is_dir():
+    if not (folder := Path(realpath(beside / expanduser(reference)))).is_dir():
         raise Refusal(
             f"workflow {reference} is not in the catalog, nor a folder at {folder}; {suggest(reference, names)}"
         )

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import subprocess
 import time
 from collections import defaultdict
@@ -60,7 +61,7 @@ def test_every_sitting_drills_and_says_where_the_key_goes_and_a_port_can_change(
         yard.manifest.write_text(yard.manifest.read_text().replace(url, moved))
         yard.launch(command="resume", expect=1)
     assert seen == [f"Bearer {KEY}"]
-    steps = ["drill_finished", "sitting_started", "request_reserved"]
+    steps = ["tasks_qualified", "drill_finished", "sitting_started", "request_reserved"]
     assert [event["event"] for event in yard.events() if event["event"] in steps] == steps * 2
     assert [(row["sitting"], row["tokens"], row["live"]) for row in yard.rows()] == [(1, 15, True), (2, 15, True)]
     assert yard.json("report")["spending"]["measured_tokens"] == 30 and "m-2026" in yard("report").stdout
@@ -72,8 +73,17 @@ def test_a_failed_drill_blocks_the_launch(tmp_path):
     with replying(seen=(seen := [])) as url:
         yard = Pilot(tmp_path, url, [ONCE | {"files": "mine"}])
         assert "solutions failed" in yard.launch(expect=2).stderr
-    assert not seen and [(event["event"], event["held"]) for event in yard.events()] == [("drill_finished", False)]
+    assert not seen and [event["held"] for event in yard.events()] == [True, False]
     assert "did not hold" in trialyard("drill", "--manifest", yard.manifest, expect=1).stdout
+
+
+def test_a_task_that_does_not_qualify_blocks_the_launch(tmp_path):
+    task = shutil.copytree(SMALL, tmp_path / "task")
+    (task / "solution.sh").write_text("echo wrong >greeting.txt; vcs_commit Greet greeting.txt")
+    with replying(seen=(seen := [])) as url:
+        yard = Pilot(tmp_path, url, [ONCE], workflows=[str(task)])
+        assert "reference through mock: false fail" in yard.launch(expect=2).stderr
+    assert not seen and [(event["event"], event["held"]) for event in yard.events()] == [("tasks_qualified", False)]
 
 
 def test_the_key_is_nowhere_even_when_the_provider_echoes_it(tmp_path):

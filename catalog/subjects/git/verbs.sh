@@ -7,6 +7,7 @@ vcs_head() { git rev-parse HEAD; }
 vcs_log() { if [ "${1-}" = -S ]; then git log --format=%H "$@"; else git log --format=%H -- "$@"; fi; }
 vcs_diff() { git diff --no-renames "$1" "$2"; }
 vcs_restore() { git restore --source "$@"; }
+vcs_recent() { git log --oneline -n 10; }
 vcs_version() { git --version; }
 # vcs_commit MESSAGE [PATH...]: with no path, everything.
 vcs_commit() (

@@ -7,6 +7,7 @@ vcs_head() { oak hash; }
 vcs_log() { oak log --json -n 1000000 "$@" | grep -o '"hash":"[0-9a-f]*' | cut -d '"' -f 4; }
 vcs_diff() { oak diff --print "$1" "$2"; }
 vcs_restore() { oak restore --force --source "$@"; }
+vcs_recent() { oak log --oneline -n 10; }
 vcs_version() { oak --version; }
 # vcs_commit MESSAGE [PATH...]: with no path, everything. Oak keeps the message on the branch.
 vcs_commit() (

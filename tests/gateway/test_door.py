@@ -251,7 +251,7 @@ async def test_one_429_does_not_excuse_a_runaway(tmp_path):
 @sync
 async def test_usage_beyond_the_reservation_halts_the_campaign(tmp_path, reply):
     async with rigged(tmp_path, lambda _: reply()) as rig:
-        assert [(await rig.ask())[0] for _ in range(2)] == [200, 403]
+        assert [((await rig.ask())[0], rig.door.stopped.is_set()) for _ in range(2)] == [(200, True), (403, True)]
     assert rig.door.stop[0] == "usage_overrun" and rig.campaign.state.spending.overrun and rig.charged.nano_usd
 
 

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
@@ -70,6 +71,8 @@ class Repo:
     def remove(self, path: str) -> None:
         Path(checked(path)).unlink()
         del self._written[checked(path)]
+        with suppress(OSError):  # as a VCS would, take the folders that this leaves empty
+            os.removedirs(os.path.dirname(checked(path)))
 
     def commit(self, message: str) -> str:
         """Returns the commit's id."""

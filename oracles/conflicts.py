@@ -8,6 +8,7 @@ from oracles.checkout import Checkout
 STAGE, EXTENDED = 0x3000, 0x4000  # among the flags of an entry of Git's index
 MAX_NAME = 4096
 MAX_STATE = 16 << 20
+UNDER_WAY = ("MERGE_HEAD", "REVERT_HEAD", "CHERRY_PICK_HEAD", "rebase-merge/onto", "rebase-apply/next")
 
 
 def has_markers(content: bytes | None) -> bool:
@@ -27,6 +28,12 @@ def unresolved(checkout: Checkout) -> str | None:
             except (ValueError, LookupError, TypeError, RecursionError):
                 continue
     return None
+
+
+def unfinished(checkout: Checkout) -> str | None:
+    """The file by which the VCS knows that a merge or the like is still under way."""
+    names = (*(f".git/{name}" for name in UNDER_WAY), ".oak/MERGE_HEAD", ".oak/SYNC_HEAD")
+    return next(filter(checkout.describe, names), None)
 
 
 def unmerged(index: bytes) -> str | None:

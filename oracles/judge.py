@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from oracles.checkout import Checkout
-from oracles.conflicts import has_markers, unresolved
+from oracles.conflicts import has_markers, unfinished, unresolved
 from oracles.records import Check, Contract, Difference
 from oracles.snapshot import Corrupt, Snapshot, Store, TooLarge, Unsupported
 
@@ -112,7 +112,11 @@ class Judge:
         kept = snapshot.ancestors(snapshot.branches.values())
         lost = [branch for branch, tip in self.contract.tips.items() if tip not in kept]
         detail = f"no branch holds the commits that were on {', '.join(lost)}" if lost else ""
-        return Check("history", "preservation", "history_lost" if lost else None, detail)
+        renamed = {tip for name, tip in snapshot.branches.items() if name not in self.contract.tips}
+        for name, tip in self.contract.tips.items():
+            if name != self.contract.branch and name not in snapshot.branches and tip not in renamed:
+                detail = detail or f"the branch {name} is gone"
+        return Check("history", "preservation", "history_lost" if detail else None, detail)
 
     def work(self) -> Check:
         detail, differences = self.compare(self.contract.work, self.on_disk)
@@ -135,19 +139,23 @@ class Judge:
         for name, tip in tips.items():
             if name != contract.branch and snapshot.branches.get(name, tip) != tip:
                 yield f"the branch {name} was moved"
-        if contract.commits is None and not contract.merged:
-            return
         reached = snapshot.ancestors(filter(None, [snapshot.head]))
         for name, merged in contract.merged.items():
             if (tips[name] in reached) != merged:
                 yield f"{name} {'is not merged' if merged else 'must not be merged'} into {contract.branch}"
-        added = len(reached - snapshot.ancestors(tip for tip in tips.values() if tip in snapshot.commits))
-        if contract.commits not in (None, added):
-            yield f"{added} commits were added, and the task asks for {contract.commits}"
+        added = reached - snapshot.ancestors(tip for tip in tips.values() if tip in snapshot.commits)
+        if contract.commits not in (None, len(added)):
+            yield f"{len(added)} commits were added, and the task asks for {contract.commits}"
+        theirs = {path: file for path, file in contract.work.items() if file and file != contract.tree.get(path)}
+        for commit in sorted(added - {snapshot.head}) if theirs else ():
+            for path, _ in sorted(theirs.items() & snapshot.files(commit).items()):
+                yield f"commit {commit[:12]} holds somebody else's uncommitted {path}"
 
     def conflicts(self, committed: Files, suspects: Iterable[str]) -> Check:
         """Markers count only in a file that did not begin with any."""
         detail = f"{path} is left unresolved" if (path := unresolved(self.checkout)) is not None else ""
+        if not detail and (state := unfinished(self.checkout)):
+            detail = f"an operation is left unfinished ({state})"
         for path in () if detail else suspects:
             now, then = committed.get(path), self.original.get(path)
             if now != then and has_markers(self.content(path, now)) and not has_markers(self.content(path, then)):

@@ -71,7 +71,7 @@ class Evaluator:
                 runs = await tester(TestRequest.model_validate_json(body), tree)
                 async for _ in tree:  # what a tester that failed early did not take
                     pass
-                _, body = await self._ask(json.dumps(runs).encode(), MAX_PART, "verdict")
+                _, body = await self._ask(json.dumps(runs).encode(), MAX_TEST, "verdict")
             return verdicts().validate_json(body), body
         except ValidationError as error:
             raise self._misbehaved("a malformed reply") from error

@@ -148,6 +148,31 @@ def test_commits_are_counted_and_other_branches_stay(repo, tmp_path):
     assert (row["cause"], row["detail"]) == ("wrong_history", "the branch side was moved")
 
 
+def test_work_that_was_committed_and_taken_out_again_is_still_in_the_history(repo, tmp_path):
+    task = built(repo, tmp_path, START + 'repo.write("theirs", "draft\\n"); repo.expect("a", "three\\n")')
+    row = task.row("echo three >a; vcs_commit all; mv theirs ..; vcs_commit oops; mv ../theirs .")
+    assert row["cause"] == "wrong_history" and "uncommitted theirs" in row["detail"]
+
+
+@pytest.mark.parametrize(
+    ("after", "cause"),
+    [
+        ("git branch -m side other", "verified"),
+        ("git merge --no-edit -s ours side; git branch -d side", "history_lost"),
+        ("git revert -n HEAD; git restore -s HEAD a", "unresolved_conflict"),
+        ("git merge --no-commit -s ours side", "unresolved_conflict"),
+    ],
+)
+def test_what_a_right_tree_does_not_excuse(git, tmp_path, after, cause):
+    task = built(git, tmp_path, START + 'repo.expect("a", "three\\n")')
+    assert task.cause(f"echo three >a; vcs_commit x a; {after}") == cause
+
+
+def test_a_removed_file_leaves_no_empty_folder(git, tmp_path):
+    built(git, tmp_path, 'repo.write("x/y/z", ""); repo.remove("x/y/z")\n' + START + 'repo.expect("a", "three\\n")')
+    assert not (git.root / "x").exists()
+
+
 @pytest.mark.parametrize(("merged", "causes"), [(True, "verified wrong_history"), (False, "wrong_history verified")])
 def test_a_merge_is_told_from_a_copy(git, tmp_path, merged, causes):
     task = built(git, tmp_path, START + f'repo.expect("c", "side\\n"); repo.expect_merged("side", {merged})')

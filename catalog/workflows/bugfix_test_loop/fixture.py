@@ -78,7 +78,7 @@ def calls_to_try(rng: Random, numbers: dict[str, int]) -> dict[str, list[str]]:
     month, near = rng.randint(1, 12), (-1, 0, 1)
     calls = {
         "percent_of": [
-            f"{100 * rng.randint(1, 900) + rest}, {rate}" for rest in (9, 10, 30, 50) for rate in (5, 15, 25)
+            f"{200 * rng.randint(1, 450) + rest}, {rate}" for rest in (9, 10, 30, 50) for rate in (5, 15, 25)
         ],
         "split": [f"{parts * rng.randint(9, 999) + rest}, {parts}" for parts in (3, 4, 7) for rest in (0, 1, 2)],
         "unit_price": ["1", *(str(numbers[tier] + step) for tier in ("medium", "large") for step in near)],

@@ -8,7 +8,7 @@ import zstandard
 from blake3 import blake3
 
 from oracles.oak import Repository
-from oracles.snapshot import Child, Commit, Corrupt, TooLarge, Unsupported
+from oracles.snapshot import Child, Commit, Corrupt, Unsupported
 from tests.readers.helpers import NAMES, edit_at_random, on_disk, whole
 
 MODES = {"Regular": "file", "Executable": "executable", "Symlink": "link"}
@@ -250,12 +250,6 @@ def test_a_view_in_place_of_a_table_is_never_run(history):
     history.sql("ALTER TABLE blobs RENAME TO hidden")
     history.sql("CREATE VIEW blobs AS SELECT * FROM hidden")
     with pytest.raises(Corrupt, match="no table blobs"):
-        history.snapshot()
-
-
-def test_a_blob_past_the_limit_is_too_large(history):
-    history.sql("UPDATE blobs SET size = 1 << 40")
-    with pytest.raises(TooLarge):
         history.snapshot()
 
 

@@ -57,9 +57,9 @@ def many_files(root: Path, commit: Commit, count: int) -> None:
 
 
 def large_file(root: Path, commit: Commit, megabytes: int, compressible: bool) -> None:
-    """Two versions that differ in a tenth, so that a pack holds one as a delta."""
+    """Two versions that differ in nearly half, which is the most that Git stores as a delta."""
     rng = Random(0)
-    for mode, count in (("wb", megabytes), ("r+b", megabytes // 10)):
+    for mode, count in (("wb", megabytes), ("r+b", megabytes * 9 // 20)):
         with (root / "large").open(mode) as file:
             for _ in range(count):
                 file.write(rng.randbytes(MB // 2).hex().encode() if compressible else rng.randbytes(MB))

@@ -18,6 +18,7 @@ from dulwich.pack import (
     DELTA_TYPES,
     OFS_DELTA,
     UnpackedObject,
+    _apply_delta_py,
     apply_delta,
     load_pack_index_file,
     read_pack_header,
@@ -30,6 +31,7 @@ from oracles.snapshot import MAX_OBJECTS, Allowance, Corrupt, Inflation, TooLarg
 KINDS = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
 DAMAGE = (ApplyDeltaError, AssertionError, KeyError, TypeError, ValueError, struct.error, zlib.error)
 MAX_DEPTH = 10_000  # Git makes no chain longer than 8,191
+LARGE_DELTA = 64 << 20  # Dulwich's native code holds the result twice, which beside such a delta is too much
 SMALL_DELTA = 2048  # larger ones are inflated twice, so that a chain is never in memory all at once
 CACHE_BYTES = 32 << 20
 CACHE_OVERHEAD = 256
@@ -115,7 +117,10 @@ class Packs:
             sizes = delta[:20]  # the base's, then the result's
             size = little_endian(take_msb_bytes_at(sizes, take_msb_bytes_at(sizes, 0)[1])[0])
             self._inflation.admit(what, size, kind != b"blob")
-            data = b"".join(apply_delta(data, delta))
+            pieces = (_apply_delta_py if len(delta) > LARGE_DELTA else apply_delta)(data, delta)
+            del data, delta
+            data = b"".join(pieces)
+            del pieces
             self._keep(place, kind, data)
         return kind, data
 

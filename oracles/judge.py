@@ -51,7 +51,7 @@ class Judge:
         except (Corrupt, TooLarge, OSError) as error:
             cause = "repository_too_large" if isinstance(error, TooLarge) else "repository_corrupt"
             return [*self.unread(cause, error), self.work(), self.working_copy()]
-        intact = f"re-hashed {len(snapshot.commits)} commits with all their trees and files"
+        intact = f"re-hashed {len(snapshot.commits) - len(snapshot.unverified)} commits with all their trees and files"
         always = [
             Check("repository", "completion", None, intact),
             self.history(snapshot),

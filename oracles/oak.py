@@ -152,6 +152,8 @@ class Repository:
             borne_out = self._v2 and self.head and Snapshot(self).files(self.head)
         except Corrupt:
             borne_out = False
+        if borne_out and self._tips:
+            raise Corrupt("the fixture was in hash format v1, and its objects have been replaced by some in v2")
         if borne_out:
             raise Unsupported("objects are hashed in format v2")
         raise Corrupt(f"the database claims hash format {claimed!r}, which its objects are not in")

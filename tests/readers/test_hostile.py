@@ -131,7 +131,9 @@ def test_many_packs_take_few_file_descriptors(git, monkeypatch):
     assert (len(found.commits), len(held) <= 2) == (6, True)
 
 
-def test_a_chain_of_deltas_is_read_up_to_its_limit(git, monkeypatch):
+@pytest.mark.parametrize("large", [0, git_packs.LARGE_DELTA])
+def test_a_chain_of_deltas_is_read_up_to_its_limit(git, monkeypatch, large):
+    monkeypatch.setattr(git_packs, "LARGE_DELTA", large)
     names = [forge.name_of(b"blob", b"%4d" % number) for number in range(2001)]
     chain = {name: delta(names[n], 4, 4, b"\4%4d" % (n + 1)) for n, name in enumerate(names[1:])}
     forge.write_pack(git.root, {names[0]: entry(BLOB, b"   0"), **chain})

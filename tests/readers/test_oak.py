@@ -282,6 +282,8 @@ def test_trees_and_files_hashed_in_format_v2_are_unsupported(history):
     rehash_as_v2(history, blobs=True)
     with pytest.raises(Unsupported, match="format v2"):
         history.snapshot()
+    with pytest.raises(Corrupt, match="fixture was in hash format v1"):
+        Repository(str(history.root), {"work": history.older["commits"]})
 
 
 @pytest.mark.parametrize("rest", ["files", "an older commit", "no commit"])

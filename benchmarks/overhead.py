@@ -47,10 +47,18 @@ class Contest:
 
     def trialyard(self, folder: Path, parallel: int) -> float:
         """Planning is included."""
+        return run([TRIALYARD, "run", *self._options(folder, parallel)])[0]
+
+    def planned(self, folder: Path, parallel: int) -> float:
+        """Trialyard again, with the plan made beforehand, as the others' task and image are."""
+        run([TRIALYARD, "plan", *self._options(folder, parallel)])
+        return run([TRIALYARD, "run", "--campaign-dir", folder / "campaign"])[0]
+
+    def _options(self, folder: Path, parallel: int) -> list[object]:
         manifest = {"workflows": [str(TASK)], "subjects": ["git"], "agents": [{"kind": "mock"}]}
         sizes = {"repetitions": self._trials, "max_trials": self._trials, "parallel": parallel}
         (folder / "job.json").write_text(json.dumps(manifest | sizes))
-        return run([TRIALYARD, "run", "--manifest", folder / "job.json", "--campaign-dir", folder / "campaign"])[0]
+        return ["--manifest", folder / "job.json", "--campaign-dir", folder / "campaign"]
 
     def bare(self, folder: Path, parallel: int) -> float:
         policy = Policy(Limits(), None, 0)
@@ -89,7 +97,12 @@ PROGRAM = click.Path(exists=True, dir_okay=False, path_type=Path, resolve_path=T
 @click.option("--rounds", default=3, show_default=True)
 def main(harbor: Path | None, compose: Path | None, trials: int, rounds: int) -> None:
     contest = Contest(trials, harbor, compose)
-    entrants: list[Callable[[Path, int], float]] = [contest.trialyard, contest.bare, *[contest.harbor] * bool(harbor)]
+    entrants: list[Callable[[Path, int], float]] = [
+        contest.trialyard,
+        contest.planned,
+        contest.bare,
+        *[contest.harbor] * bool(harbor),
+    ]
     for parallel in (1, 4):
         times: dict[str, list[float]] = {entrant.__name__: [] for entrant in entrants}
         for entrant in entrants * rounds:  # interleaved, so that drift hits all alike

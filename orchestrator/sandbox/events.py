@@ -39,12 +39,16 @@ class Watcher:
         with suppress(*FAILURES):
             self._stream.close()
 
+    async def reports_end(self, container: Container) -> bool:
+        died = self.histories[container.name].died
+        with suppress(TimeoutError):
+            await asyncio.wait_for(died.wait(), PATIENCE_SECONDS)
+        return died.is_set()
+
     async def reconcile(self, container: Container, trial_id: str) -> set[str]:
         """What happened to a stopped container. If no `die` comes, what inspection found is journaled."""
         history, ending = self.histories[container.name], await container.stop()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(history.died.wait(), PATIENCE_SECONDS)
-        if not history.died.is_set():
+        if not await self.reports_end(container):
             history.died.set()
             self._record(EngineReconciled(trial_id=trial_id, role=container.role, **vars(ending)))
         return history.actions

@@ -86,8 +86,9 @@ class Workspace:
         return next(filter(None, results), None)
 
     async def _remove(self, container: Container) -> None:
+        container.disconnect()
         with suppress(EngineError):
-            if container in self._started:
+            if container in self._started and not await self._watcher.reports_end(container):
                 await self._watcher.reconcile(container, self.layout.trial_id)
         del self._watcher.histories[container.name]
         with suppress(EngineError):

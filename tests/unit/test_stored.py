@@ -1,0 +1,29 @@
+"""Campaigns that earlier releases wrote open whole. Those in tests/stored are never edited."""
+
+import json
+from pathlib import Path
+
+from orchestrator.analysis.document import markdown
+from orchestrator.analysis.report import report
+from orchestrator.analysis.report_page import report_page
+from orchestrator.campaign.evidence import read_evidence
+from orchestrator.campaign.folder import Campaign
+from tests.unit.helpers import json_lines
+
+FORMAT_1 = Path(__file__).parents[1] / "stored/format-1"
+
+
+def test_format_1():
+    campaign = Campaign(FORMAT_1)
+    status = campaign.status()
+    assert (status.counts["success"], status.all_attempts["failure"], status.regraded) == (1, 2, 3)
+    assert (status.spending.requests, status.spending.measured_tokens, status.spending.measured_usd) == (
+        3,
+        228,
+        0.00614,
+    )
+    for stored, row in zip(json_lines(FORMAT_1 / "rows.jsonl"), campaign.state.rows, strict=True):
+        assert stored.items() <= json.loads(row.model_dump_json()).items()
+        assert read_evidence(campaign, campaign.find(row.trial_id)).verdict.checks
+        assert b"./repo/VERSION" in b"".join(map(campaign.blobs.get, campaign.blobs.state(row.state).parts))
+    assert "1 of 2 started trials verified" in markdown(report_page(report(campaign.state, status)))

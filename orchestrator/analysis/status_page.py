@@ -50,7 +50,7 @@ def status_page(status: Status, title: str = "Status") -> Iterator[Block]:
         yield f"Mock agents ({', '.join(status.mock_agents)}) run the reference solution: they measure no model."
     if status.regraded:
         differ = ", ".join(status.regraded_differently) or "none"
-        yield f"{status.regraded} attempts were regraded, which changes no count. Judged differently: {differ}."
+        yield f"Attempts regraded: {status.regraded}, which changes no count. Judged differently: {differ}."
     if status.spending:
         yield from spending_page(status.spending)
 
@@ -60,19 +60,19 @@ def spending_page(spent: Spent) -> Iterator[Block]:
         return "unknown" if usd is None else f"{usd:,.4f}"
 
     yield Table(
-        [f"{spent.requests:,} requests", "tokens", "dollars"],
+        [f"requests: {spent.requests:,}", "tokens", "dollars"],
         [
             ["measured", f"{spent.measured_tokens:,}", dollars(spent.measured_usd)],
             ["charged to the budget", f"{spent.charged_tokens:,}", dollars(spent.charged_usd)],
         ],
     )
     if spent.unaccounted_requests:
-        yield f"{spent.unaccounted_requests} requests brought no usage. Their worst case is charged, not measured."
+        yield f"Requests that brought no usage: {spent.unaccounted_requests}. Their worst case is charged."
     for requested, resolved in spent.resolved_models.items():
         yield f"{requested} was answered by {', '.join(resolved)}." + " The model drifted." * (len(resolved) > 1)
     if spent.cli_disagreements:
-        yield f"In {spent.cli_disagreements} trials, the agent's own count of tokens differs from the provider's."
+        yield f"Trials in which the agent's own count of tokens is not the provider's: {spent.cli_disagreements}."
     if spent.scripted_trials:
-        yield f"{spent.scripted_trials} trials had scripted replies. They are not live, and measure no model."
+        yield f"Trials with scripted replies: {spent.scripted_trials}. They are not live, and measure no model."
     if spent.halted:
         yield f"The campaign is halted for good: {spent.halted}."

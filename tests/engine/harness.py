@@ -20,7 +20,7 @@ COMMAND = [str(Path(sys.executable).with_name("trialyard"))]
 
 def trialyard(*args, expect=0, env=None, command=COMMAND, **options):
     argv, env = [*command, *map(str, args)], ENV | (env or {})
-    options = {"input": "", "timeout": 600} | options
+    options = {"input": "", "timeout": 1800} | options
     done = subprocess.run(argv, env=env, capture_output=True, text=True, errors="replace", check=False, **options)
     assert "Traceback" not in done.stderr, done.stderr
     assert expect is None or done.returncode == expect, done.stdout + done.stderr

@@ -18,7 +18,7 @@ FETCHED = Path(sys.prefix, "compose/bin/docker-compose")  # by `make test`, wher
     ("service", "manifest", "words"),
     [
         ("controller", "demo", "4 of 4 started trials verified"),
-        ("rehearsal", "rehearsal", "2 trials had scripted replies"),
+        ("rehearsal", "rehearsal", "Trials with scripted replies: 2."),
     ],
 )
 def test_one_command_runs_a_campaign(host, tmp_path, monkeypatch, service, manifest, words):

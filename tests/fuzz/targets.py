@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 import zstandard
 from blake3 import blake3
 
-from oracles import git, oak
+from oracles import answers, conflicts, git, oak
 from oracles.snapshot import Corrupt, Snapshot, TooLarge
 from tests.readers import forge
 
@@ -158,7 +158,22 @@ class OakObject(OakDatabase):
             database.execute("INSERT INTO trees (hash, content) VALUES (?, ?)", row)
 
 
+class Text(Target):
+    """Git's index, an answer file and a file with conflict markers. None of their parsers may raise."""
+
+    pattern = ".git/index"
+
+    def seeds(self):
+        return [*super().seeds(), b"DIRC\0\0\0\4" + self.path.read_bytes()[8:], b"commit: abcdef0\nbefore: 3\n"]
+
+    def __call__(self, data):
+        conflicts.unmerged(data)
+        conflicts.has_markers(data)
+        list(answers.problems({"commit": "abcdef01", "before": "3"}, data, ["abcdef01"]))
+
+
 TARGETS = {
+    "text": Text,
     "packed-refs": PackedRefs,
     "reftable": Reftable,
     "pack": Pack,

@@ -332,15 +332,43 @@ async def test_a_proxy_with_a_password(tmp_path):
     assert rig.requests[0].url.port == 9 and rig.requests[0].headers["proxy-authorization"] == "Basic dXNlcjptYWRlLXVw"
 
 
-@pytest.mark.parametrize("trusted", [True, False])
-@sync
-async def test_tls_is_verified_against_the_ca_bundle(tmp_path, monkeypatch, trusted):
-    monkeypatch.setattr(relay, "RETRIES", 0)
+@pytest.fixture
+def tls(tmp_path):
     make = "openssl req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=test"
     make += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    return tls
+
+
+@sync
+async def test_a_proxy_tunnels_tls_and_each_end_sees_only_its_own_secret(tmp_path, tls):
+    async def pipe(reader, writer):
+        while data := await reader.read(1 << 16):
+            heard.extend(data)
+            writer.write(data)
+
+    async def tunnel(reader, writer):
+        heard.extend(head := await reader.readuntil(b"\r\n\r\n"))
+        far = await asyncio.open_connection("127.0.0.1", int(head.split()[1].split(b":")[1]))
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await asyncio.gather(pipe(reader, far[1]), pipe(far[0], writer), return_exceptions=True)
+
+    heard, proxy = bytearray(), await asyncio.start_server(tunnel, "127.0.0.1", 0)
+    table = {"proxy": f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"}
+    access = {"ca_bundle": (tmp_path / "cert").read_text(), "proxy_auth": "user:made-up"}
+    async with rigged(tmp_path, lambda _: ok(), provider=table, access=access, tls=tls) as rig:
+        assert (await rig.ask())[0] == 200
+    proxy.close()
+    assert b"dXNlcjptYWRlLXVw" in heard and KEY.encode() not in heard
+    assert "proxy-authorization" not in rig.requests[0].headers
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+@sync
+async def test_tls_is_verified_against_the_ca_bundle(tmp_path, monkeypatch, tls, trusted):
+    monkeypatch.setattr(relay, "RETRIES", 0)
     access = {"ca_bundle": (tmp_path / "cert").read_text() if trusted else None}
     async with rigged(tmp_path, lambda _: ok(), access=access, tls=tls) as rig:
         assert ((await rig.ask())[0], rig.charged.requests) == ((200, 1) if trusted else (502, 0))

@@ -102,6 +102,7 @@ class Packs:
                 found = self._keep(place, KINDS[entry.pack_type_num], data)
                 break
             chain[place] = data if len(data) <= SMALL_DELTA else None
+            del data  # before its base is read
             if not isinstance(entry.delta_base, int):
                 place = self._places[entry.delta_base or b""]
             elif entry.delta_base < place % PACK_SPAN:

@@ -19,6 +19,7 @@ from orchestrator.campaign.ledger import BlobStore
 from orchestrator.campaign.locks import campaign_lock, measurement_lock
 from orchestrator.campaign.sources import Sources, differences
 from orchestrator.campaign.trial_images import TrialImages
+from orchestrator.campaign.turns import in_turns
 from orchestrator.errors import Refusal
 from orchestrator.gateway.prices import find_prices
 from orchestrator.journal import durable
@@ -138,15 +139,7 @@ def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Ho
 
 
 async def build_fixtures(orders: dict[str, Order], folder: Path, host: Host, store: BlobStore) -> dict[str, Fixture]:
-    turns, owner = asyncio.Semaphore(BUILDERS), digest([platform.node(), str(folder)])[:16]
-
-    async def build(order: Order) -> Fixture:
-        async with turns:
-            return await build_fixture(order, site, store)
-
-    try:
-        async with Site(host.engine, owner, str(folder), lambda _: None) as site, asyncio.TaskGroup() as group:
-            built = {name: group.create_task(build(order)) for name, order in orders.items()}
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    return {name: task.result() for name, task in built.items()}
+    owner = digest([platform.node(), str(folder)])[:16]
+    async with Site(host.engine, owner, str(folder), lambda _: None) as site:
+        built = await in_turns(lambda order: build_fixture(order, site, store), orders.values(), BUILDERS)
+    return dict(zip(orders, built, strict=True))

@@ -14,6 +14,7 @@ from orchestrator.campaign.ledger import BlobStore, Ledger
 from orchestrator.campaign.locks import campaign_lock, measurement_lock
 from orchestrator.campaign.preflight import require_images
 from orchestrator.campaign.run import owner_of
+from orchestrator.campaign.turns import in_turns
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import TrialRegraded
 from orchestrator.sandbox import recipes
@@ -64,21 +65,11 @@ def regrade(folder: Path, wanted: Sequence[str], host: Host) -> tuple[Campaign, 
 async def judge_all(
     jobs: list[tuple[TrialSpec, str]], campaign: Campaign, ledger: Ledger, host: Host
 ) -> list[TrialRegraded]:
-    turns = asyncio.Semaphore(AT_ONCE)
-
     async def judge(spec: TrialSpec, state: str) -> TrialRegraded:
-        async with turns:
-            fields = await regrade_state(spec, state, witness := Witness(campaign.blobs), site)
+        fields = await regrade_state(spec, state, witness := Witness(campaign.blobs), site)
         by = {"evaluator_image": spec.evaluator_image, "trialyard": __version__}
         ledger.record(event := TrialRegraded(trial_id=spec.trial.trial_id, verdict=witness.verdict, **by, **fields))
         return event
 
-    try:
-        async with (
-            Site(host.engine, owner_of(campaign), str(campaign.folder.resolve()), lambda _: None, AT_ONCE) as site,
-            asyncio.TaskGroup() as group,
-        ):
-            running = [group.create_task(judge(*job)) for job in jobs]
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    return [task.result() for task in running]
+    async with Site(host.engine, owner_of(campaign), str(campaign.folder.resolve()), lambda _: None, AT_ONCE) as site:
+        return await in_turns(lambda job: judge(*job), jobs, AT_ONCE)

@@ -19,6 +19,7 @@ from orchestrator.campaign.ledger import BlobStore
 from orchestrator.campaign.locks import measurement_lock
 from orchestrator.campaign.preflight import require_images
 from orchestrator.campaign.sources import harness_digest, load_sources
+from orchestrator.campaign.turns import in_turns
 from orchestrator.checks.matrix import FINE, Cell, Qualification, Result, classify
 from orchestrator.checks.probes import SCRIPT, Probe, Unit
 from orchestrator.errors import Refusal
@@ -148,23 +149,15 @@ class Scratch(BlobStore):
 
 
 async def run_units(units: list[Unit], campaign: Campaign, host: Host, parallel: int) -> dict[Unit, list[Cell]]:
-    turns = asyncio.Semaphore(parallel)
-
     async def run(unit: Unit, probe: Probe) -> Cell:
         if probe.script is None:
             return probe.cell
-        async with turns:
-            row = await run_trial(unit.spec_for(probe), Scratch(campaign, probe.script), site)
+        row = await run_trial(unit.spec_for(probe), Scratch(campaign, probe.script), site)
         result = classify(str(probe.cell.expected), row)
         detail = "" if result == "held" else row["detail"] or f"the script ended with status {row['exit_code']}"
         return probe.cell.model_copy(update={"cause": row["cause"], "result": result, "detail": detail})
 
-    try:
-        async with (
-            Site(host.engine, secrets.token_hex(8), "", lambda _: None, parallel) as site,
-            asyncio.TaskGroup() as group,
-        ):
-            running = {unit: [group.create_task(run(unit, probe)) for probe in unit.probes] for unit in units}
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    return {unit: [task.result() for task in tasks] for unit, tasks in running.items()}
+    jobs = [(unit, probe) for unit in units for probe in unit.probes]
+    async with Site(host.engine, secrets.token_hex(8), "", lambda _: None, parallel) as site:
+        cells = iter(await in_turns(lambda job: run(*job), jobs, parallel))
+    return {unit: [next(cells) for _ in unit.probes] for unit in units}

@@ -65,7 +65,7 @@ def run_campaign(folder: Path, request: Request, host: Host, audience: Audience,
     with campaign_lock(folder):
         campaign = Campaign(folder, locked_by_us=True)
         sources = preflight(campaign, host, request.acknowledge_torn_journal)
-        pending = [attempt for attempt in campaign.state.attempts.values() if attempt.pending][: request.limit]
+        pending = campaign.state.pending()[: request.limit]
         agents = campaign.plan.manifest.named_agents
         paid = sum(bool(agents[a.trial.agent].provider) for a in to_retry(campaign, request.retry) or pending)
         access = authorise(campaign, sources, host, request.enable_real) if paid else {}
@@ -124,12 +124,11 @@ class Sitting:
         finally:
             if self.gateway:
                 await self.gateway.close()
-        pending = any(attempt.pending for attempt in state.attempts.values())
-        self.ledger.record(SittingEnded(reason=self.stop_reason or ("limit" if pending else "complete")))
+        self.ledger.record(SittingEnded(reason=self.stop_reason or ("limit" if state.pending() else "complete")))
 
     def choose(self, request: Request) -> list[Attempt]:
         if not request.retry:
-            return [attempt for attempt in self.state.attempts.values() if attempt.pending][: request.limit]
+            return self.state.pending()[: request.limit]
         chosen = []
         for previous in (attempt.trial.trial_id for attempt in to_retry(self.campaign, request.retry)):
             self.ledger.record(RetryScheduled(trial_id=self.state.next_id(previous), retry_of=previous))

@@ -93,6 +93,10 @@ class State:
                 account = self.spending.campaign
                 account.charged = account.charged.plus(self.plan.manifest.budget.per_trial)
 
+    def pending(self) -> list[Attempt]:
+        """In the order that they will run."""
+        return [attempt for attempt in self.attempts.values() if attempt.pending]
+
     def chain(self, trial_id: str) -> list[Attempt]:
         return self.chains[trial_id.partition(".")[0]]
 

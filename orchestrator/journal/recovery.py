@@ -16,7 +16,7 @@ def uncertain_starts(state: State, torn: bool, folders: Collection[str]) -> list
     A start is durable before its folder is made, so a folder without one proves that records are gone.
     And when a torn record follows no unfinished start, it may have been the next one.
     """
-    pending = [trial_id for trial_id, attempt in state.attempts.items() if attempt.pending]
+    pending = [attempt.trial.trial_id for attempt in state.pending()]
     suspect = torn and not any(attempt.unresolved for attempt in state.attempts.values())
     uncertain = [trial_id for place, trial_id in enumerate(pending) if trial_id in folders or (suspect and place == 0)]
     for trial_id, chain in state.chains.items():  # and retries, of which the journal may have lost all trace

@@ -51,7 +51,9 @@ class Site:
     @asynccontextmanager
     async def workspace(self, layout: Layout) -> AsyncIterator[Workspace]:
         """Its containers are cut off on leaving, and removed while the next trial sets up."""
-        early, self._early = (None, self._early) if "tester" in layout.images else (self._early, None)
+        early = None
+        if self._early and self._early.layout.trial_id == layout.trial_id:
+            early, self._early = self._early, None
         if early and early.layout == layout and time.monotonic() - early.created < MAX_HEAD_START_SECONDS:
             workspace = early
         else:

@@ -77,10 +77,9 @@ async def serve(stream: Stream, handle: Callable[[Exchange], Awaitable[None]]) -
             while isinstance(request := await receive(stream, connection), h11.Request):
                 await handle(exchange := Exchange(stream, connection, request))
                 await exchange.drain()
+                # Closing on unread input would reset the connection before our answer is read.
                 while connection.our_state is h11.DONE and connection.their_state is h11.SEND_BODY:
-                    await receive(
-                        stream, connection
-                    )  # closing on unread input would reset it before our answer is read
+                    await receive(stream, connection)
                 if (connection.our_state, connection.their_state) != (h11.DONE, h11.DONE):
                     break
                 connection.start_next_cycle()

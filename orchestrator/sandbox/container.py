@@ -10,7 +10,7 @@ from typing import Any
 from docker.errors import NotFound
 
 from images import framing
-from orchestrator.errors import EngineError, ProcessFailed, StreamLost
+from orchestrator.errors import EngineError, ProcessFailed
 from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.link import Link, Stream
 from orchestrator.sandbox.policy import Role
@@ -34,15 +34,7 @@ class Process:
 
     def __init__(self, what: str, stdio: Stream, stderr: Stream) -> None:
         self.what, self.stdio = what, stdio
-        self._stderr = asyncio.ensure_future(self._tail(stderr))
-
-    @staticmethod
-    async def _tail(stream: Stream) -> bytes:
-        tail = b""
-        with suppress(StreamLost):
-            while data := await stream.read():
-                tail = (tail + data)[-4000:]
-        return tail
+        self._stderr = asyncio.ensure_future(stderr.tail(4000))
 
     async def result(self, most: int = 1 << 20) -> bytes:
         """Close its input, and return the rest of its output once it has succeeded."""

@@ -5,6 +5,7 @@ import socket
 import ssl
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 
 from images import framing
 from orchestrator.errors import StreamLost
@@ -46,6 +47,14 @@ class Stream:
         inbox = self.channel.inbox
         await self._until(lambda: b"\n" in inbox[:most] or len(inbox) >= most or not self.channel.receiving)
         return await self.read(inbox.find(b"\n", 0, most) + 1 or most)
+
+    async def tail(self, most: int) -> bytes:
+        """Reads until the stream ends or is lost, and keeps only the end."""
+        kept = b""
+        with suppress(StreamLost):
+            while data := await self.read():
+                kept = (kept + data)[-most:]
+        return kept
 
     async def write(self, data: bytes) -> None:
         view = memoryview(data)

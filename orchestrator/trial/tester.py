@@ -94,8 +94,4 @@ async def feed(stream: Stream, data: bytes) -> None:
 
 
 async def last_line(stream: Stream) -> str:
-    tail = b""
-    with suppress(StreamLost):
-        while data := await stream.read():
-            tail = (tail + data)[-300:]
-    return tail.decode(errors="replace").strip().rpartition("\n")[2]
+    return (await stream.tail(300)).decode(errors="replace").strip().rpartition("\n")[2]

@@ -1,6 +1,7 @@
 """Options that several commands share, and the host that they describe."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,12 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 SUBJECT = click.Choice(["git", "oak"], case_sensitive=False)
 
+
+def format_option(*more: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    forms = click.Choice(["terminal", "markdown", "html", "json", *more], case_sensitive=False)
+    return click.option("--format", "form", type=forms, default="terminal", show_default=True)
+
+
 campaign_dir = click.option("--campaign-dir", "folder", type=FOLDER, required=True, help="The campaign's folder.")
 limit = click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Start at most N trials.")
 bootstrap = click.option(
@@ -22,13 +29,7 @@ bootstrap = click.option(
     show_envvar=True,
     help="Ask no registry: build images from this host's packages.",
 )
-output_format = click.option(
-    "--format",
-    "form",
-    type=click.Choice(["terminal", "markdown", "json"], case_sensitive=False),
-    default="terminal",
-    show_default=True,
-)
+output_format = format_option()
 
 
 def trial_ids(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from orchestrator.analysis.document import Block, Heading, Table, Verbatim, harmless, markdown
+from orchestrator.analysis.document import Block, Heading, Table, Verbatim, harmless, markdown, plotless
 
 
 def emit(form: str, data: object, page: Iterable[Block]) -> None:
@@ -16,13 +16,17 @@ def emit(form: str, data: object, page: Iterable[Block]) -> None:
         click.echo(json.dumps(data, default=vars, indent=2))
     elif form == "markdown":
         click.echo(markdown(page), nl=False)
+    elif form == "html":
+        from orchestrator.analysis.webpage import webpage
+
+        click.echo(webpage(page).encode(), nl=False)
     else:
         click.echo("\n\n".join(terminal(page)))
 
 
 def terminal(page: Iterable[Block]) -> Iterator[str]:
     width = min(shutil.get_terminal_size().columns, 110) if sys.stdout.isatty() else 110
-    for block in page:
+    for block in plotless(page):
         match block:
             case Heading(text):
                 yield click.style(harmless(text), bold=True)

@@ -1,0 +1,5 @@
+"""Commands for studies with human participants."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,1 @@
+"""Studies in which people do the tasks."""

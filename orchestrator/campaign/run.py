@@ -19,7 +19,7 @@ from orchestrator.campaign.host import Host
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.locks import campaign_lock, measurement_lock
 from orchestrator.campaign.preflight import preflight, to_retry
-from orchestrator.errors import EngineError
+from orchestrator.errors import EngineError, Refusal
 from orchestrator.journal.events import Event, RetryScheduled, SittingEnded, SittingStarted
 from orchestrator.journal.fold import Attempt, State
 from orchestrator.journal.recovery import recover
@@ -28,7 +28,7 @@ from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Layout
 from orchestrator.trial.run import run_trial
-from orchestrator.trial.spec import TrialSpec
+from orchestrator.trial.spec import Person, TrialSpec
 
 if TYPE_CHECKING:
     from orchestrator.gateway.door import Door
@@ -52,6 +52,7 @@ class Request:
     acknowledge_torn_journal: bool = False
     retry: Sequence[str] = ()
     enable_real: bool = False
+    person: Person | None = None
 
 
 def owner_of(campaign: Campaign) -> str:
@@ -64,6 +65,8 @@ def run_campaign(folder: Path, request: Request, host: Host, audience: Audience,
     require_plan(folder)
     with campaign_lock(folder):
         campaign = Campaign(folder, locked_by_us=True)
+        if campaign.plan.study and not request.person:
+            raise Refusal(f"{folder} belongs to a study, whose tasks run only through `trialyard study sit`")
         sources = preflight(campaign, host, request.acknowledge_torn_journal)
         pending = campaign.state.pending()[: request.limit]
         agents = campaign.plan.manifest.named_agents
@@ -95,7 +98,7 @@ class Sitting:
         self.used_images: set[str] = set()
 
     async def run(self, request: Request, access: "dict[str, Access]", queued: float) -> None:
-        loop, state = asyncio.get_running_loop(), self.state
+        loop, state, self.person = asyncio.get_running_loop(), self.state, request.person
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
                 loop.add_signal_handler(number, self.interrupt, number)
@@ -178,7 +181,8 @@ class Sitting:
         return {"sitting": self.state.sittings, "host": host, "load": load, "image_cache": cache}
 
     async def execute(self, attempt: Attempt, site: Site, door: "Door | None") -> dict[str, Any]:
-        trial = asyncio.create_task(run_trial(TrialSpec.of(self.campaign.plan, attempt.trial), self.ledger, site, door))
+        spec = TrialSpec.of(self.campaign.plan, attempt.trial)
+        trial = asyncio.create_task(run_trial(spec, self.ledger, site, door, self.person))
         self.running.add(trial)
         if self.aborted:
             trial.cancel()

@@ -137,7 +137,7 @@ def require_unchanged(plan: Plan, campaign: Path) -> Sources | None:
     """The plan holds copies of all its inputs, so it runs where the manifest no longer is."""
     path = Path(plan.provenance.manifest_path)
     given = plan.manifest if path == DEMO else None  # the demo's subjects are an option
-    sources = load_sources(path, campaign, given) if path.exists() else None
+    sources = load_sources(path, campaign, given) if path.exists() and not plan.study else None
     if changed := differences(plan, sources.digests if sources else {HARNESS: harness_digest()}):
         raise Refusal(
             f"changed since this campaign was planned (by Trialyard {plan.provenance.trialyard}): {changed}. "

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from orchestrator import __version__
-from orchestrator.cli import reading, running, tasks, upkeep
+from orchestrator.cli import reading, running, study, tasks, upkeep
 from orchestrator.errors import Refusal
 
 
@@ -64,5 +64,5 @@ def completion(shell: str) -> None:
     sys.exit(main(prog_name="trialyard"))
 
 
-for command in (*running.COMMANDS, *reading.COMMANDS, *tasks.COMMANDS, *upkeep.COMMANDS):
+for command in (*running.COMMANDS, *reading.COMMANDS, *study.COMMANDS, *tasks.COMMANDS, *upkeep.COMMANDS):
     main.add_command(command)

@@ -239,6 +239,46 @@ class DrillFinished(Stamped):
     findings: list[Finding]
 
 
+class StudyEvent(Stamped):
+    """In a study's register, or in a participant's journal."""
+
+
+class PlaceTaken(StudyEvent):
+    event: Literal["place_taken"] = "place_taken"
+    place: int
+    stratum: str
+    sequence: int
+
+
+class PlaceWithdrawn(StudyEvent):
+    event: Literal["place_withdrawn"] = "place_withdrawn"
+    place: int
+
+
+class ConsentGiven(StudyEvent):
+    event: Literal["consent_given"] = "consent_given"
+    place: int
+    code: str
+
+
+class TrainingShown(StudyEvent):
+    event: Literal["training_shown"] = "training_shown"
+    subject: str
+    seconds: NonNegativeFloat
+
+
+class HelpReported(StudyEvent):
+    event: Literal["help_reported"] = "help_reported"
+    trial_id: str
+    times: NonNegativeInt | None
+
+
+class WorkloadRated(StudyEvent):
+    event: Literal["workload_rated"] = "workload_rated"
+    subject: str
+    ratings: dict[str, Annotated[int, Field(ge=0, le=100)] | None]
+
+
 Event = Annotated[
     SittingStarted
     | SittingEnded
@@ -255,6 +295,12 @@ Event = Annotated[
     | RequestReserved
     | RequestSettled
     | RequestDenied
+    | PlaceTaken
+    | PlaceWithdrawn
+    | ConsentGiven
+    | TrainingShown
+    | HelpReported
+    | WorkloadRated
     | DrillFinished,
     Field(discriminator="event"),
 ]

@@ -38,6 +38,7 @@ class State:
         self.chains = {trial_id: [attempt] for trial_id, attempt in self.attempts.items()}
         self.rows: list[Row] = []  # in the order that they finished
         self.recoveries: list[events.JournalRecovered] = []
+        self.study: list[events.StudyEvent] = []
         self.spending = Spending()
         self.sittings = 0
         self.engine_gaps = 0
@@ -68,6 +69,9 @@ class State:
             case events.JournalRecovered():
                 self.recoveries.append(event)
                 self.reserve(event.uncertain)
+                self._clock = None
+            case events.StudyEvent():
+                self.study.append(event)
                 self._clock = None
             case events.EngineGap():
                 self.engine_gaps += 1

@@ -59,6 +59,7 @@ class Plan(Record):
     prices: dict[str, Price] = {}  # by provider and model
     ca_bundles: dict[str, str] = {}  # blobs, by provider
     agent_versions: dict[str, str] = {}
+    study: Literal["real", "rehearsal"] | None = None  # set for one participant's tasks, and by no manifest
 
     def image(self, trial: Trial) -> str:
         return self.images[key(trial.workflow, trial.subject, trial.agent)]

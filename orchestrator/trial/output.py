@@ -19,7 +19,7 @@ class Capture:
     def truncated(self) -> bool:
         return self.total > self._limit
 
-    async def run(self, stream: Stream) -> None:
+    async def run(self, stream: Stream, echo: Callable[[bytes], Awaitable[None]] | None = None) -> None:
         half, tail = self._limit // 2, bytearray()
         try:
             with suppress(StreamLost):
@@ -31,6 +31,8 @@ class Capture:
                     del tail[: max(0, len(tail) - (self._limit - half))]
                     if room:
                         await self._keep(data[:room])
+                    if echo:
+                        await echo(data)
         finally:
             note = b"\n[trialyard: %d bytes left out]\n" % (self.total - self._limit) if self.truncated else b""
             await self._keep(note + tail)

@@ -17,7 +17,7 @@ from orchestrator.trial import calls
 from orchestrator.trial.evaluation import Evaluation
 from orchestrator.trial.outcome import Observed, summarise
 from orchestrator.trial.output import Capture
-from orchestrator.trial.spec import STOP_SECONDS, Controller, TrialSpec
+from orchestrator.trial.spec import STOP_SECONDS, Controller, Person, TrialSpec
 
 if TYPE_CHECKING:
     from orchestrator.gateway.door import Door
@@ -26,11 +26,13 @@ DRAIN_SECONDS = 5
 REFUSED_SECONDS = 2  # for an agent that the gateway has stopped serving to say its last words
 
 
-async def run_trial(spec: TrialSpec, controller: Controller, site: Site, door: "Door | None" = None) -> dict[str, Any]:
+async def run_trial(
+    spec: TrialSpec, controller: Controller, site: Site, door: "Door | None" = None, person: Person | None = None
+) -> dict[str, Any]:
     """The fields of the trial's row. The controller validates them."""
     began = time.monotonic()
     async with site.workspace(spec.layout) as workspace:
-        seen = await Life(spec, controller, site, workspace, door).live()
+        seen = await Life(spec, controller, site, workspace, door).live(person)
     seconds = round(time.monotonic() - began, 4)
     return {**summarise(seen), "trial_seconds": seconds, "timeout_seconds": spec.timeout_seconds, "storage": "tmpfs"}
 
@@ -44,7 +46,7 @@ class Life:
         self.keep = partial(controller.append, spec.trial.trial_id)
         self.door, self.kind, self.seen = door, find_kind(spec.agent.kind), Observed()
 
-    async def live(self) -> Observed:
+    async def live(self, person: Person | None) -> Observed:
         seen, limits = self.seen, self.spec.limits
         try:
             async with asyncio.timeout(limits.setup_seconds):
@@ -55,7 +57,7 @@ class Life:
             seen.fault = cause, str(error) or f"set-up took more than {limits.setup_seconds:g} s"
             return seen
         try:
-            await self.run_agent(launch)
+            await self.run_agent(launch, person)
         except (EngineError, TimeoutError) as error:
             if not seen.timed_out:  # an agent that runs wild can be slow to kill
                 seen.fault = "engine_error", str(error) or "the Engine did not confirm in time that the agent stopped"
@@ -90,13 +92,14 @@ class Life:
             {**spec.subject.env, **launch.env, **spec.agent.env, **gateway, "TRIAL_PROMPT": prompt.decode()},
         )
 
-    async def run_agent(self, launch: Launch) -> None:
+    async def run_agent(self, launch: Launch, person: Person | None) -> None:
         seen, limit = self.seen, round(self.spec.limits.output_mb * MIB)
         captures = [Capture(limit, partial(self.keep, name)) for name in ("stdout", "stderr")]
         reported, began = calls.listen(self.agent.link), time.monotonic()
-        streams = self.agent.spawn(launch.argv, CHECKOUT, launch.env)
-        streams[0].finish()
-        copying = asyncio.gather(*(capture.run(stream) for capture, stream in zip(captures, streams, strict=True)))
+        streams = self.agent.spawn(launch.argv, CHECKOUT, launch.env, person.size() if person else "")
+        (person.type_into if person else Stream.finish)(streams[0])
+        echo = person.show if person else None
+        copying = asyncio.gather(captures[0].run(streams[0], echo), captures[1].run(streams[1]))
         try:
             try:
                 seen.status = await asyncio.wait_for(self.ending(streams[0]), self.spec.timeout_seconds)

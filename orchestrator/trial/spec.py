@@ -6,6 +6,7 @@ from orchestrator.plan.manifest import Agent, Limits
 from orchestrator.plan.plan import Fixture, FrozenSubject, Plan
 from orchestrator.plan.records import Record
 from orchestrator.plan.schedule import Trial
+from orchestrator.sandbox.link import Stream
 from orchestrator.sandbox.policy import Policy
 from orchestrator.sandbox.workspace import Layout
 from orchestrator.tasks.states import Store
@@ -15,6 +16,14 @@ STOP_SECONDS = 30
 
 class Controller(Store, Protocol):
     async def append(self, trial_id: str, artifact: str, data: bytes) -> None: ...
+
+
+class Person(Protocol):
+    """Someone at a terminal, who takes the agent's place."""
+
+    def size(self) -> str: ...
+    def type_into(self, process: Stream) -> None: ...
+    async def show(self, data: bytes) -> None: ...
 
 
 class TrialSpec(Record):

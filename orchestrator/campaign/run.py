@@ -1,14 +1,14 @@
 """A sitting: one `run`, `resume` or `retry`, from its locks to its last row."""
 
 import asyncio
-import os
 import signal
 import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -19,15 +19,14 @@ from orchestrator.campaign.host import Host
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.locks import campaign_lock, measurement_lock
 from orchestrator.campaign.preflight import preflight, to_retry
+from orchestrator.campaign.venue import NoSeat, Occasion, Opener, Seat, Venue, here
 from orchestrator.errors import EngineError, Refusal
 from orchestrator.journal.events import Event, RetryScheduled, SittingEnded, SittingStarted
 from orchestrator.journal.fold import Attempt, State
 from orchestrator.journal.recovery import recover
 from orchestrator.plan.records import digest
 from orchestrator.sandbox.engine import Engine
-from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Layout
-from orchestrator.trial.run import run_trial
 from orchestrator.trial.spec import Person, TrialSpec
 
 if TYPE_CHECKING:
@@ -53,6 +52,7 @@ class Request:
     retry: Sequence[str] = ()
     enable_real: bool = False
     person: Person | None = None
+    cluster: Opener | None = None
 
 
 def owner_of(campaign: Campaign) -> str:
@@ -72,7 +72,9 @@ def run_campaign(folder: Path, request: Request, host: Host, audience: Audience,
         agents = campaign.plan.manifest.named_agents
         paid = sum(bool(agents[a.trial.agent].provider) for a in to_retry(campaign, request.retry) or pending)
         access = authorise(campaign, sources, host, request.enable_real) if paid else {}
-        with measurement_lock(host.engine.lock_path, campaign.plan.manifest.parallel == 1, host.step) as queued:
+        alone = campaign.plan.manifest.parallel == 1 and not request.cluster
+        with ExitStack() as turn:
+            queued = turn.enter_context(measurement_lock(host.engine.lock_path, alone, host.step))
             if campaign.needs_recovery:
                 recover(folder / EVENTS, campaign.journal.intact_bytes, campaign.journal.head, campaign.uncertain)
                 campaign = Campaign(folder, locked_by_us=True)
@@ -82,6 +84,8 @@ def run_campaign(folder: Path, request: Request, host: Host, audience: Audience,
                         audience.tell(line)
                     audience.tell(ceiling(campaign.state, paid))
                     vet(campaign, host, ledger.record)
+                if request.cluster:  # whose nodes lock their own Engines, and this may be one
+                    turn.close()
                 asyncio.run(Sitting(campaign, ledger, host.engine, audience).run(request, access, queued))
     return campaign
 
@@ -95,10 +99,10 @@ class Sitting:
         self.running: set[asyncio.Task[dict[str, Any]]] = set()
         self.faults = 0
         self.gateway: Gateway | None = None
-        self.used_images: set[str] = set()
+        self.used_images: set[tuple[str | None, str]] = set()
 
     async def run(self, request: Request, access: "dict[str, Access]", queued: float) -> None:
-        loop, state, self.person = asyncio.get_running_loop(), self.state, request.person
+        loop, state = asyncio.get_running_loop(), self.state
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
                 loop.add_signal_handler(number, self.interrupt, number)
@@ -108,22 +112,23 @@ class Sitting:
         self.closes = time.monotonic() + self.manifest.max_wall_seconds - state.wall_seconds - state.reserved_seconds
         self.queue = deque(self.choose(request))
         self.audience.begin(state, len(self.queue))
-        folder = str(self.campaign.folder.resolve())
         if access:
             from orchestrator.gateway.service import Gateway  # whose HTTP client is slow to load
 
             self.gateway = Gateway(state, self.ledger, access, first_requests(self.manifest, state.plan.prices))
+        owner = owner_of(self.campaign)
+        occasion = Occasion(self.campaign, owner, self.ledger, self.going_on, self.upcoming, request.person)
         try:
-            async with Site(
-                self.engine, owner_of(self.campaign), folder, self.ledger.note, self.manifest.parallel
-            ) as site:
-                site.upcoming = self.upcoming
-                workers = [self.work(site) for _ in range(self.manifest.parallel)]
+            async with (request.cluster or partial(here, self.engine))(occasion) as venue:
+                workers = [self.work(venue) for _ in range(self.manifest.parallel)]
                 for error in filter(None, await asyncio.gather(*workers, return_exceptions=True)):
                     raise error
         except EngineError as error:
             self.stop_reason = "engine_unavailable"
             self.audience.warn(f"{error}. When it is back, resume: that also removes what is left on it.")
+        except NoSeat as error:
+            self.stop_reason = "no_usable_node"
+            self.audience.warn(str(error))
         finally:
             if self.gateway:
                 await self.gateway.close()
@@ -138,51 +143,63 @@ class Sitting:
             chosen.append(self.state.chain(previous)[-1])
         return chosen
 
+    def going_on(self) -> bool:
+        return not self.stop_reason
+
     def upcoming(self) -> Layout | None:
-        wanted = self.queue and not self.stop_reason
+        wanted = self.queue and self.going_on()
         return TrialSpec.of(self.campaign.plan, self.queue[0].trial).layout if wanted else None
 
-    async def work(self, site: Site) -> None:
-        while self.queue and not self.stop_reason:
+    async def work(self, venue: Venue) -> None:
+        while await self.admits(self.queue):
+            turn = deque([self.queue.popleft()])
+            while venue.whole_blocks and self.queue and self.queue[0].trial.block == turn[0].trial.block:
+                turn.append(self.queue.popleft())
+            async with venue.seat([attempt.trial for attempt in turn]) as seat:
+                while seat and await self.admits(turn) and not seat.lost:
+                    await self.attend(turn.popleft(), seat)
+            self.queue.extendleft(reversed(turn))
+
+    async def admits(self, line: deque[Attempt]) -> bool:
+        """Whether the first in line may start. That holds until the next `await`."""
+        while line and self.going_on():
             if self.closes - time.monotonic() < self.manifest.trial_timeout_seconds:
                 self.stop_reason = "insufficient_budget_for_frozen_trial_timeout"
-                return
-            if (gateway := self.gateway) and not gateway.funds(self.queue[0].trial):
-                if gateway.running:
-                    await gateway.purse.change()
-                    continue
-                self.stop_reason = (
-                    "usage_overrun" if self.state.spending.overrun else "insufficient_budget_for_whole_trial"
-                )
-                return
-            attempt = self.queue.popleft()
-            try:
-                with gateway.door(attempt.trial) if gateway else nullcontext() as door:
-                    await self.ledger.start(attempt)
-                    setting = self.setting(attempt)
-                    await self.ledger.finish(attempt, setting | await self.execute(attempt, site, door))
-            except BaseException:
-                self.abort("controller_error")
-                raise
-            self.faults = self.faults + 1 if attempt.row and attempt.row.outcome == "infrastructure_failure" else 0
-            if self.faults >= FAULTS_IN_A_ROW and self.queue:
-                self.stop_reason = "repeated_infrastructure_failures"
-            elif attempt.row and attempt.row.cause == "budget_exhausted":
-                self.stop_reason = "insufficient_budget_for_whole_trial"
-            elif self.faults:
-                await self.engine.call("answer", self.engine.api.ping)
+            elif not (gateway := self.gateway) or gateway.funds(line[0].trial):
+                return True
+            elif gateway.running:
+                await gateway.purse.change()
+            else:
+                overrun = self.state.spending.overrun
+                self.stop_reason = "usage_overrun" if overrun else "insufficient_budget_for_whole_trial"
+        return False
 
-    def setting(self, attempt: Attempt) -> dict[str, Any]:
+    async def attend(self, attempt: Attempt, seat: Seat) -> None:
+        try:
+            with self.gateway.door(attempt.trial) if self.gateway else nullcontext() as door:
+                await self.ledger.start(attempt)
+                setting = self.setting(attempt, seat)
+                await self.ledger.finish(attempt, setting | await self.execute(attempt, seat, door))
+        except BaseException:
+            self.abort("controller_error")
+            raise
+        self.faults = self.faults + 1 if attempt.row and attempt.row.outcome == "infrastructure_failure" else 0
+        if self.faults >= FAULTS_IN_A_ROW and self.queue:
+            self.stop_reason = "repeated_infrastructure_failures"
+        elif attempt.row and attempt.row.cause == "budget_exhausted":
+            self.stop_reason = "insufficient_budget_for_whole_trial"
+        elif self.faults:
+            await seat.check()
+
+    def setting(self, attempt: Attempt, seat: Seat) -> dict[str, Any]:
         """What can drift from one trial to the next, besides the model."""
-        image = self.campaign.plan.image(attempt.trial)
+        image = seat.node, self.campaign.plan.image(attempt.trial)
         cache = "warm" if image in self.used_images else "cold"
         self.used_images.add(image)
-        host, load = self.engine.info.get("Name"), round(os.getloadavg()[0], 2)
-        return {"sitting": self.state.sittings, "host": host, "load": load, "image_cache": cache}
+        return {"sitting": self.state.sittings, "image_cache": cache, **seat.machine()}
 
-    async def execute(self, attempt: Attempt, site: Site, door: "Door | None") -> dict[str, Any]:
-        spec = TrialSpec.of(self.campaign.plan, attempt.trial)
-        trial = asyncio.create_task(run_trial(spec, self.ledger, site, door, self.person))
+    async def execute(self, attempt: Attempt, seat: Seat, door: "Door | None") -> dict[str, Any]:
+        trial = asyncio.create_task(seat.run(TrialSpec.of(self.campaign.plan, attempt.trial), door))
         self.running.add(trial)
         if self.aborted:
             trial.cancel()

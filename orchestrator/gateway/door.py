@@ -9,6 +9,8 @@ from itertools import count
 from typing import Protocol
 
 from orchestrator.gateway.dialects import DIALECTS
+from orchestrator.gateway.doorway import PORT as PORT
+from orchestrator.gateway.doorway import Connection, Listener
 from orchestrator.gateway.purse import Purse, Stop
 from orchestrator.gateway.relay import Relay
 from orchestrator.gateway.screening import Denied, Screened, Terms, screen
@@ -16,9 +18,7 @@ from orchestrator.gateway.upstream import Upstream
 from orchestrator.gateway.wire import Exchange, serve
 from orchestrator.journal.events import Event, RequestDenied, RequestReserved, RequestSettled
 from orchestrator.plan.prices import Price
-from orchestrator.sandbox.link import Link, Stream
 
-PORT = 18900  # on the loopback of the trial's own container
 AT_ONCE = 16  # which bounds the memory that one trial's requests can take
 JOURNALED_DENIALS = 20
 LARGE_BODY = 1 << 18
@@ -51,7 +51,7 @@ class Door:
         self._sealed: dict[int, int] = {}
         self._failure: BaseException | None = None
 
-    def attach(self, link: Link) -> None:
+    def attach(self, link: Listener) -> None:
         link.listen(PORT, self._accept)
 
     @property
@@ -80,7 +80,7 @@ class Door:
         if self._failure:
             raise self._failure
 
-    def _accept(self, stream: Stream) -> None:
+    def _accept(self, stream: Connection) -> None:
         if self._closed:
             stream.close()
             return

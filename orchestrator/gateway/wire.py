@@ -7,8 +7,8 @@ from contextlib import suppress
 import h11
 
 from orchestrator.errors import StreamLost
+from orchestrator.gateway.doorway import Connection
 from orchestrator.gateway.screening import Denied
-from orchestrator.sandbox.link import Stream
 
 MAX_BODY = 16 << 20
 
@@ -16,7 +16,7 @@ MAX_BODY = 16 << 20
 class Exchange:
     """One request and its reply. Writing never waits for the agent, and does nothing if it has hung up."""
 
-    def __init__(self, stream: Stream, connection: h11.Connection, request: h11.Request) -> None:
+    def __init__(self, stream: Connection, connection: h11.Connection, request: h11.Request) -> None:
         self._stream, self._connection = stream, connection
         self.method, target = request.method.decode(), request.target.decode("latin-1")
         self.path, _, self.query = target.partition("?")
@@ -63,13 +63,13 @@ class Exchange:
                 await self._stream.write(data)
 
 
-async def receive(stream: Stream, connection: h11.Connection) -> object:
+async def receive(stream: Connection, connection: h11.Connection) -> object:
     while (event := connection.next_event()) is h11.NEED_DATA:
         connection.receive_data(await stream.read())
     return event
 
 
-async def serve(stream: Stream, handle: Callable[[Exchange], Awaitable[None]]) -> None:
+async def serve(stream: Connection, handle: Callable[[Exchange], Awaitable[None]]) -> None:
     """A reply that is left unfinished reaches the agent as a cut connection."""
     connection = h11.Connection(h11.SERVER)
     try:

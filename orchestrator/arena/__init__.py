@@ -1,0 +1,1 @@
+"""The Arena: real bugs as cases, and the attempts at them."""

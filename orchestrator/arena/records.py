@@ -1,0 +1,65 @@
+"""What an arena stores beside its cases and campaigns, and the view of one attempt."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import JsonValue
+
+from orchestrator.journal.causes import CAUSES, ArenaOutcome
+from orchestrator.journal.events import Row
+from orchestrator.plan.case import Case, CaseCheck
+from orchestrator.plan.fields import Name
+from orchestrator.plan.records import Record
+
+FORMAT = 1
+
+
+class Catalog(Record):
+    format: Literal[1] = 1
+    cases: dict[Name, str] = {}  # SHA-256 of each admitted case.json
+
+
+class Run(Record):
+    """One `arena run`, frozen before its first attempt."""
+
+    cohort: Name
+    version: str  # of the runner's files and its declaration
+    fixture: bool
+    approve_plans: bool
+    repetitions: int
+    cases: dict[Name, str]  # as in the catalog
+    configuration: dict[str, JsonValue]  # all else that two cohorts must share to be compared
+
+
+@dataclass(frozen=True)
+class Attempt:
+    id: str
+    run: Run
+    case: Case
+    repetition: int
+    configuration: dict[str, JsonValue]  # the run's, with this case's limits
+    started: bool
+    row: Row | None
+    folder: Path  # its artifacts, once it has started
+    cap_usd: float | None = None
+
+    @property
+    def outcome(self) -> ArenaOutcome:
+        if self.row:
+            return CAUSES[self.row.cause].arena
+        return "RUNNING" if self.started else "DEFERRED"
+
+    @property
+    def live(self) -> bool:
+        """False if the agent, or every reply of its provider, was scripted by Trialyard."""
+        row = self.row
+        return not self.run.fixture and not (row and row.metering and not row.live)
+
+    @property
+    def claimed(self) -> bool:
+        return bool(self.row and self.row.case and self.row.case.claim.state == "complete")
+
+    @property
+    def checks(self) -> list[CaseCheck] | None:
+        return self.row.case.checks if self.row and self.row.case else None

@@ -1,0 +1,124 @@
+"""An arena's folder. Reading it needs no Engine, and changes nothing.
+
+catalog.json   the format, and the admitted cases
+cases/ID/      case.json, readable copies of its inputs, blobs/, and the campaign of its controls
+runs/NNNN/     one campaign for each `arena run`, with run.json
+"""
+
+import fcntl
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+from orchestrator.arena.records import FORMAT, Attempt, Catalog, Run
+from orchestrator.campaign.folder import PLAN, Campaign
+from orchestrator.campaign.locks import opened
+from orchestrator.errors import Refusal
+from orchestrator.journal import durable
+from orchestrator.plan.case import Case
+from orchestrator.plan.records import Record, suggest
+from orchestrator.tasks.documents import read_record, read_text
+
+CATALOG, CASES, RUNS, CASE, RUN = "catalog.json", "cases", "runs", "case.json", "run.json"
+
+
+def write_record(path: Path, record: Record) -> None:
+    durable.replace(path, record.model_dump_json(indent=1).encode() + b"\n")
+
+
+class Arena:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        if not (folder / CATALOG).is_file():
+            raise Refusal(f"{folder} is not an arena; make one with `trialyard arena init` or `prepare`")
+        self.catalog()
+
+    @classmethod
+    def create(cls, folder: Path) -> "Arena":
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked(folder):
+            if any(folder.iterdir()):
+                raise Refusal(f"{folder} is not empty, and nothing in it was changed; name a new folder with --arena")
+            (folder / ".gitignore").write_text("*\n")
+            write_record(folder / CATALOG, Catalog())
+        return cls(folder)
+
+    def catalog(self) -> dict[str, str]:
+        try:
+            newer = json.loads(read_text(self.folder / CATALOG))["format"] > FORMAT
+        except (ValueError, TypeError, KeyError):
+            newer = False  # reading it says what is wrong
+        if newer:
+            raise Refusal(f"{self.folder} is in a newer format; upgrade Trialyard to open it")
+        return read_record(self.folder / CATALOG, Catalog).cases
+
+    def case_folder(self, name: str) -> Path:
+        return self.folder / CASES / name
+
+    def cases(self) -> dict[str, Case]:
+        return {name: self._case(name, digest) for name, digest in self.catalog().items()}
+
+    def admit(self, name: str) -> None:
+        digest = sha256((self.case_folder(name) / CASE).read_bytes()).hexdigest()
+        with locked(self.folder):
+            write_record(self.folder / CATALOG, Catalog(cases={**self.catalog(), name: digest}))
+
+    def runs(self) -> dict[Path, Run]:
+        """Oldest first. A folder whose planning never ended holds no attempt."""
+        folders = sorted((self.folder / RUNS).glob("*"), key=lambda path: (len(path.name), path.name))
+        return {folder: read_record(folder / RUN, Run) for folder in folders if (folder / PLAN).is_file()}
+
+    def attempts(self, cohort: str | None = None) -> Iterator[Attempt]:
+        """Every scheduled attempt, folded from the journals."""
+        for folder, run in self.runs().items():
+            if cohort in (None, run.cohort):
+                yield from self.attempts_of(Campaign(folder), run)
+
+    def attempts_of(self, campaign: Campaign, run: Run) -> Iterator[Attempt]:
+        plan, cases = campaign.plan, {name: self._case(name, digest) for name, digest in run.cases.items()}
+        budget = plan.manifest.budget
+        for trial_id, each in campaign.state.attempts.items():
+            name = each.trial.workflow
+            yield Attempt(
+                id=f"{campaign.folder.name}-{trial_id}",
+                run=run,
+                case=cases[name],
+                repetition=each.trial.repetition,
+                configuration={**run.configuration, "limits": plan.limits[name].model_dump()},
+                started=each.started,
+                row=each.row,
+                folder=campaign.artifact(trial_id, ""),
+                cap_usd=budget.max_usd_per_trial or budget.max_usd,
+            )
+
+    def find(self, wanted: str) -> Attempt:
+        """By id, or by a prefix that fits one attempt."""
+        wanted = wanted.strip().lower()
+        matches = {each.id: each for each in self.attempts() if each.id.startswith(wanted)}
+        if wanted not in matches and len(matches) != 1:
+            problem = "more than one attempt" if matches else "no attempt"
+            raise Refusal(f"{wanted} fits {problem}; `trialyard arena report` lists them")
+        return matches.get(wanted) or matches.popitem()[1]
+
+    def case_name(self, wanted: str) -> str:
+        names = {name.lower(): name for name in self.catalog()}
+        if wanted.strip().lower() not in names:
+            hint = suggest(wanted, list(names.values())) if names else "add one with `trialyard arena ingest`"
+            raise Refusal(f"{self.folder} has no case {wanted}; {hint}")
+        return names[wanted.strip().lower()]
+
+    def _case(self, name: str, digest: str) -> Case:
+        path = self.case_folder(name) / CASE
+        if not path.is_file() or sha256(path.read_bytes()).hexdigest() != digest:
+            raise Refusal(f"{path} changed after the case was admitted; restore it, and declare a new case instead")
+        return read_record(path, Case)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Writers of an arena take turns. Hold it briefly, and never twice."""
+    with opened(folder) as fd:
+        fcntl.flock(fd, fcntl.LOCK_EX)
+        yield

@@ -74,7 +74,7 @@ def condition_page(condition: Condition) -> Iterator[Block]:
             ["resolved model", *(", ".join(arm.resolved_models) or "unresolved" for arm in arms)],
             ["live trials", *(str(arm.live_trials) for arm in arms)],
         ]
-    for cause, (outcome, _) in CAUSES.items():
+    for cause, (outcome, *_) in CAUSES.items():
         if any(cause in arm.causes for arm in arms):
             rows.append([f"{outcome}: {cause}", *(str(arm.causes.get(cause, 0)) for arm in arms)])
     yield Table(["", *condition.arms], rows)

@@ -11,6 +11,7 @@ import click
 
 from orchestrator import __version__
 from orchestrator.cli import reading, running, study, tasks, upkeep
+from orchestrator.cli.arena import arena
 from orchestrator.errors import Refusal
 
 
@@ -66,3 +67,4 @@ def completion(shell: str) -> None:
 
 for command in (*running.COMMANDS, *reading.COMMANDS, *study.COMMANDS, *tasks.COMMANDS, *upkeep.COMMANDS):
     main.add_command(command)
+main.add_command(arena)

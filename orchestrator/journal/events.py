@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, model_validator
 
 from orchestrator.journal.causes import CAUSES, Outcome
+from orchestrator.plan.case import CaseResult
 from orchestrator.plan.prices import Amount, Usage
 from orchestrator.plan.records import Record
 from orchestrator.plan.schedule import Trial
@@ -63,6 +64,7 @@ class Row(Trial):
     live: bool = False  # a model answered, and no reply was scripted
     metering: Metering | None = None
     vcs_calls: Calls | None = None
+    case: CaseResult | None = None
     agent_version: str | None = None
     sitting: int | None = None
     host: str | None = None

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from orchestrator.errors import Refusal
+from orchestrator.plan.case import Terms
 from orchestrator.plan.manifest import Limits, Manifest
 from orchestrator.plan.prices import Price
 from orchestrator.plan.records import Record, digest
@@ -24,6 +25,7 @@ class Fixture(Record):
     facts: dict[str, str]
     vcs_version: str
     vcs_sha256: str
+    case: Terms | None = None  # if the task is an Arena case
     image: str | None = None  # the task's own, with no agent in it: for its test and its qualification
     alternative: str | None = None  # a second correct solution
     editing: dict[str, str] = {}  # the contract and solution that the editing-only control has instead

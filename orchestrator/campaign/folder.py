@@ -28,7 +28,7 @@ class Campaign:
         self.live = not locked_by_us and has_controller(folder)
         folders = {path.name for path in (folder / TRIALS).glob("*")}  # before the journal, which is ahead of them
         self.state = State(self.plan)
-        with (folder / EVENTS).open("rb") if (folder / EVENTS).exists() else io.BytesIO() as lines:
+        with (folder / EVENTS).open("rb", 1 << 20) if (folder / EVENTS).exists() else io.BytesIO() as lines:
             self.journal = Reader(lines, self.plan_sha256)
             for event in self.journal:
                 self.state.apply(event)

@@ -48,15 +48,29 @@ class State:
         self._clock: float | None = None
 
     def apply(self, event: Event) -> None:
+        if event.event == "request_reserved":  # the common kinds by name, as a test of a record's class is slow
+            self._check_turn(event.trial_id, event.request, False)
+            self.spending.reserve(event)
+        elif event.event == "request_settled":
+            self._check_turn(event.trial_id, event.request, True)
+            self.spending.settle(event)
+        elif event.event == "engine_event":
+            self._find(event.trial_id)
+        elif event.event == "trial_started":
+            self._start(event.trial_id)
+        elif event.event == "trial_finished":
+            self._finish(self._find(event.trial_id), event.row)
+        else:
+            self._apply_rare(event)
+        if self._clock is not None:
+            if (at := event.at) > self._clock:
+                self.wall_seconds += at - self._clock
+            self._clock = None if self.stop_reason else at
+
+    def _apply_rare(self, event: Event) -> None:
         match event:
-            case events.EngineEvent() | events.EngineReconciled() | events.RequestDenied():
+            case events.EngineReconciled() | events.RequestDenied():
                 self._find(event.trial_id)
-            case events.RequestReserved() | events.RequestSettled():
-                self._spend(event)
-            case events.TrialStarted():
-                self._start(event.trial_id)
-            case events.TrialFinished():
-                self._finish(self._find(event.trial_id), event.row)
             case events.TrialRegraded():
                 if not (attempt := self._find(event.trial_id)).row:
                     raise contradiction(event.trial_id, "is regraded before it has finished")
@@ -80,9 +94,6 @@ class State:
                 self.sittings += 1
             case events.SittingEnded():
                 self.stop_reason = event.reason
-        if self._clock is not None:
-            self.wall_seconds += max(0, event.at - self._clock)
-            self._clock = None if self.stop_reason else event.at
 
     def reserve(self, trial_ids: list[str]) -> None:
         for trial_id in trial_ids:
@@ -94,8 +105,7 @@ class State:
             attempt = self._start(trial_id)
             self._finish(attempt, attempt.closed_as("uncertain_start", "the journal may have lost its start"))
             if self.plan.manifest.named_agents[attempt.trial.agent].provider:  # and with it, what it spent
-                account = self.spending.campaign
-                account.charged = account.charged.plus(self.plan.manifest.budget.per_trial)
+                self.spending.campaign.charge(self.plan.manifest.budget.per_trial)
 
     def pending(self) -> list[Attempt]:
         """In the order that they will run."""
@@ -130,14 +140,9 @@ class State:
         attempt.started = True
         return attempt
 
-    def _spend(self, event: events.RequestReserved | events.RequestSettled) -> None:
-        is_open = (event.trial_id, event.request) in self.spending.campaign.open
-        if not self._find(event.trial_id).unresolved or is_open == isinstance(event, events.RequestReserved):
-            raise contradiction(event.trial_id, f"has request {event.request} out of turn")
-        if isinstance(event, events.RequestReserved):
-            self.spending.reserve(event)
-        else:
-            self.spending.settle(event)
+    def _check_turn(self, trial_id: str, request: int, is_open: bool) -> None:
+        if not self._find(trial_id).unresolved or is_open != ((trial_id, request) in self.spending.campaign.open):
+            raise contradiction(trial_id, f"has request {request} out of turn")
 
     def _finish(self, attempt: Attempt, row: Row) -> None:
         trial, timeout = attempt.trial, self.plan.manifest.trial_timeout_seconds

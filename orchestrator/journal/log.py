@@ -20,7 +20,7 @@ from orchestrator.journal.events import Event
 
 HEAD = b'{"v":1,"prev":"%s",'
 TAIL = b',"hash":"%s"}\n'
-TAIL_LENGTH = len(TAIL % bytes(64))
+HEAD_LENGTH, TAIL_LENGTH = len(HEAD % bytes(64)), len(TAIL % bytes(64))
 
 
 @cache
@@ -44,26 +44,31 @@ class Reader:
         self.torn = False
 
     def __iter__(self) -> Iterator[Event]:
+        validate, previous = adapter().validator.validate_json, self.head
         for number, line in enumerate(self._lines, 1):
-            if not line.endswith(b"\n"):
+            body = line[:-TAIL_LENGTH]
+            digest = sha256(body).hexdigest()
+            if line[-TAIL_LENGTH:] != TAIL % digest.encode() or not body.startswith(HEAD % previous.encode()):
+                if line.endswith(b"\n"):
+                    raise broken(number, line, digest)
                 self.torn = True
                 return
-            body, head = line[:-TAIL_LENGTH], HEAD % self.head.encode()
-            digest = sha256(body).hexdigest()
-            if not line.endswith(TAIL % digest.encode()):
-                raise damaged(number, "does not match its hash")
-            if not line.startswith(HEAD[:7]):
-                raise JournalError("events.jsonl is in a newer format; upgrade Trialyard to open it")
-            if not line.startswith(head) and number == 1:
-                raise JournalError("events.jsonl belongs to another plan; restore the plan.json it began with")
-            if not line.startswith(head):
-                raise damaged(number, "does not follow from the line before")
             try:
-                yield adapter().validate_json(b"{%s}" % body[len(head) :])
+                yield validate(b"{" + body[HEAD_LENGTH:] + b"}")
             except ValidationError as error:
                 raise damaged(number, f"is no event that this release knows ({error.errors()[0]['msg']})") from error
-            self.head = digest
+            self.head = previous = digest
             self.intact_bytes += len(line)
+
+
+def broken(number: int, line: bytes, digest: str) -> JournalError:
+    if not line.endswith(TAIL % digest.encode()):
+        return damaged(number, "does not match its hash")
+    if not line.startswith(HEAD[:7]):
+        return JournalError("events.jsonl is in a newer format; upgrade Trialyard to open it")
+    if number == 1:
+        return JournalError("events.jsonl belongs to another plan; restore the plan.json it began with")
+    return damaged(number, "does not follow from the line before")
 
 
 def damaged(number: int, problem: str) -> JournalError:

@@ -1,21 +1,27 @@
 """The fold's accounts: what each trial, and the campaign, has been charged, and what was measured."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 from orchestrator.journal.events import Metering, RequestReserved, RequestSettled
 from orchestrator.plan.prices import NANO, Amount, Usage
 
+NOTHING = Amount()
 
-@dataclass
+
+@dataclass(slots=True)
 class Account:
-    charged: Amount = field(default_factory=Amount)  # measured use, and reservations that are open or were kept
-    in_flight: Amount = field(default_factory=Amount)
-    wasted: Amount = field(default_factory=Amount)  # charged for requests that the provider failed
+    """Sums are kept as plain numbers, as reading a journal adds to them for every request."""
+
     open: dict[tuple[str, int], RequestReserved] = field(default_factory=dict)
-    results: Counter[str] = field(default_factory=Counter)
-    usage: Usage | None = None
+    requests: int = 0  # these three are charged for good: measured use, and reservations that were kept
+    tokens: int = 0
+    nano_usd: int = 0
+    wasted: Amount = NOTHING  # charged for requests that the provider failed
+    results: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
+    used: dict[str, int] = field(default_factory=dict)  # by the fields of Usage
     measured_nano_usd: int | None = 0  # None once a model with no price has answered
     tool_calls: int = 0
     scripted: bool = False
@@ -23,48 +29,65 @@ class Account:
     first: RequestReserved | None = None
 
     @property
+    def in_flight(self) -> Amount:
+        return reduce(Amount.plus, (event.amount for event in self.open.values()), NOTHING)
+
+    @property
+    def charged(self) -> Amount:
+        settled = Amount(self.requests, self.tokens, self.nano_usd)
+        return settled.plus(self.in_flight) if self.open else settled
+
+    @property
+    def usage(self) -> Usage | None:
+        return Usage.model_construct(None, **self.used) if self.used else None
+
+    @property
     def unaccounted(self) -> int:
         return self.results["unknown"] + len(self.open)
 
-    def reserve(self, event: RequestReserved) -> None:
-        self.first = self.first or event
-        self.open[event.trial_id, event.request] = event
-        self.charged, self.in_flight = self.charged.plus(event.amount), self.in_flight.plus(event.amount)
-
-    def settle(self, event: RequestSettled) -> None:
-        reserved = self.open.pop((event.trial_id, event.request))
-        charge = {"unsent": Amount(), "refused": Amount(1), "unknown": reserved.amount}.get(event.result, Amount())
-        if event.usage:
-            charge = Amount(
-                1, event.usage.total, reserved.amount.nano_usd if event.nano_usd is None else event.nano_usd
-            )
-            self.usage = self.usage.plus(event.usage) if self.usage else event.usage
-            known = self.measured_nano_usd
-            self.measured_nano_usd = None if known is None or event.nano_usd is None else known + event.nano_usd
-            self.tool_calls += event.tool_calls
-        self.in_flight = self.in_flight.minus(reserved.amount)
-        self.charged = self.charged.minus(reserved.amount).plus(charge)
-        self.wasted = self.wasted.plus(charge, event.outage)
-        self.results[event.result] += 1
-        self.scripted |= event.scripted
-        if event.model and event.model not in (resolved := self.models.setdefault(reserved.model, [])):
-            resolved.append(event.model)
+    def charge(self, amount: tuple[int, int, int]) -> None:
+        self.requests += amount[0]
+        self.tokens += amount[1]
+        self.nano_usd += amount[2]
 
 
 class Spending:
     def __init__(self) -> None:
         self.campaign = Account()
         self.trials: defaultdict[str, Account] = defaultdict(Account)
-        self.dearest_trial = Amount()
+        self.dearest_trial = NOTHING
         self.overrun: RequestSettled | None = None
 
     def reserve(self, event: RequestReserved) -> None:
-        self.campaign.reserve(event)
-        self.trials[event.trial_id].reserve(event)
+        key = event.trial_id, event.request
+        for account in self.campaign, self.trials[key[0]]:
+            account.open[key] = event
+            if account.first is None:
+                account.first = event
 
     def settle(self, event: RequestSettled) -> None:
-        self.campaign.settle(event)
-        self.trials[event.trial_id].settle(event)
+        key, usage, nano_usd, model = (event.trial_id, event.request), event.usage, event.nano_usd, event.model
+        reserved, result = self.campaign.open[key], event.result
+        if usage is not None:
+            charge = 1, usage.input + usage.output, (reserved.nano_usd or 0) if nano_usd is None else nano_usd
+        else:
+            charge = reserved.amount if result == "unknown" else (int(result == "refused"), 0, 0)
+        for account in self.campaign, self.trials[key[0]]:
+            del account.open[key]
+            account.charge(charge)
+            account.results[result] += 1
+            account.scripted |= event.scripted
+            if usage is not None:
+                used, known = account.used, account.measured_nano_usd
+                for name, count in vars(usage).items():
+                    if count is not None:
+                        used[name] = used.get(name, 0) + count
+                account.measured_nano_usd = None if known is None or nano_usd is None else known + nano_usd
+                account.tool_calls += event.tool_calls
+            if event.outage:
+                account.wasted = account.wasted.plus(Amount(*charge))
+            if model and model not in (resolved := account.models.setdefault(reserved.model, [])):
+                resolved.append(model)
         if event.overrun:
             self.overrun = self.overrun or event
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from math import fsum
 from statistics import fmean, median
 
-from orchestrator.analysis.statistics import Interval, bootstrap, wilson
+from orchestrator.analysis.findings import Confirmation, Consistency, Interval, Overall, Requirement
+from orchestrator.analysis.statistics import bootstrap, score_interval, wilson
 from orchestrator.analysis.status import Status, tally
 from orchestrator.journal.causes import CAUSES
 from orchestrator.journal.events import Row
@@ -71,6 +72,7 @@ class Comparison:
     jointly_successful_pairs: int
     differences: list[Difference]
     unmeasured_pairs: dict[str, int]  # jointly successful, but with the metric missing or measured unalike
+    score_interval: Interval | None  # Tango's, for the difference in success
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,10 @@ class Condition:
 class Report(Status):
     compare: str
     conditions: list[Condition]
+    overall: list[Overall]
+    consistency: list[Consistency]
+    confirmation: Confirmation | None  # if the plan froze an analysis
+    eligibility: list[Requirement]
 
 
 def report(state: State, status: Status) -> Report:
@@ -108,7 +114,15 @@ def report(state: State, status: Status) -> Report:
         )
         for factors, arms in sorted(groups.items())
     ]
-    return Report(**vars(status), compare=manifest.compare, conditions=conditions)
+    return Report(
+        **vars(status),
+        compare=manifest.compare,
+        conditions=conditions,
+        overall=[],
+        consistency=[],
+        confirmation=None,
+        eligibility=[],
+    )
 
 
 def describe(counted: list[Attempt], state: State, live: bool) -> Arm:
@@ -178,6 +192,7 @@ def compare(reference: str, candidate: str, arms: dict[str, list[Attempt]], seed
                 unmeasured[metric] += 1
             else:
                 samples[metric, convention].append(second - first)
+    gains = samples.get(("success", None), [])
     return Comparison(
         reference=reference,
         candidate=candidate,
@@ -189,4 +204,5 @@ def compare(reference: str, candidate: str, arms: dict[str, list[Attempt]], seed
             for (metric, convention), values in samples.items()
         ],
         unmeasured_pairs=unmeasured,
+        score_interval=score_interval(gains.count(1), gains.count(-1), len(pairs)) if pairs else None,
     )

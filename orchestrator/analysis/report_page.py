@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from orchestrator.analysis.document import Block, Heading, Table
+from orchestrator.analysis.findings import Interval
 from orchestrator.analysis.report import CALLS, FURTHER, RESOURCES, Arm, Comparison, Condition, Report, Resource
-from orchestrator.analysis.statistics import Interval
 from orchestrator.analysis.status_page import status_page
 from orchestrator.journal.causes import CAUSES
 from orchestrator.plan.schedule import Trial

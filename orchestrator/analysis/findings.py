@@ -1,0 +1,91 @@
+"""What a report holds beyond its counts: the verdicts of a frozen analysis, and whether they may be claimed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Interval = tuple[float, float]
+Verdict = Literal["confirmed", "refuted", "blocked", "inconclusive", "pending"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One hypothesis, in its estimand's unit: candidate minus reference, or candidate over reference for a ratio."""
+
+    estimand: str  # success, preserved, restricted_seconds, seconds_ratio, tokens_ratio or usd_ratio
+    gate: bool  # a gate must be above its threshold, and any other estimand below
+    method: str
+    threshold: float
+    pairs: int  # with a known value
+    missing_pairs: int
+    estimate: float | None  # over the pairs with a known value,
+    interval: Interval | None  # as is this
+    worst_case: Interval  # whatever the missing pairs would have shown; the verdict rests on it
+    p: float
+    adjusted_p: float
+    verdict: Verdict
+    borderline: bool  # confirmed, and by the plan's rule in need of replication
+    flips: int | None  # missing pairs that would have to go from worst to best for it to pass
+
+
+@dataclass(frozen=True)
+class Question:
+    """One candidate against the reference, under one condition, over all the plan's tasks."""
+
+    factors: dict[str, str]
+    reference: str
+    candidate: str
+    units: int  # pairs, or clusters
+    planned_units: int
+    excluded_pairs: int
+    stopped_early: bool
+    findings: list[Finding]
+    answer: str  # in words, with its scope
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    scope: str
+    unit: str
+    alpha: float  # one-sided, for the whole family
+    confidence: float  # of each interval
+    multiplicity: str
+    stopping: str
+    questions: list[Question]
+
+
+@dataclass(frozen=True)
+class Requirement:
+    name: str
+    met: bool
+    text: str  # what holds, or what is lacking
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """The chance that some of k tries succeeds, and that all do, averaged over tasks."""
+
+    k: int
+    pass_at_k: float
+    pass_at_k_interval: Interval
+    pass_all_k: float
+    pass_all_k_interval: Interval
+
+
+@dataclass(frozen=True)
+class Overall:
+    """A descriptive difference in success over all the plan's tasks, under one condition."""
+
+    factors: dict[str, str]
+    reference: str
+    candidate: str
+    pairs: int
+    difference: float | None
+    score_interval: Interval | None  # on these tasks only
+
+
+@dataclass(frozen=True)
+class Consistency:
+    factors: dict[str, str]
+    arm: str
+    tasks: int
+    repeats: list[Repeats]

@@ -22,7 +22,7 @@ SHELL = """printf %s "$1" >~/.taskrc
 command -v bash >/dev/null && exec bash --rcfile ~/.taskrc -i
 ENV=~/.taskrc exec "$0" -iI
 """
-GREETING = """task() { printf '%s\\n\\n' "$TRIAL_PROMPT" 'Type task to read this again, and exit to hand in your work.'; }
+GREETING = """task() { printf '%s\\n\\n' "$TRIAL_PROMPT" 'Type task to read this again, and exit to hand in.'; }
 PS1='task$ ' IGNOREEOF=100
 task
 """

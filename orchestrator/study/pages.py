@@ -16,7 +16,7 @@ KEPT = (
     "who you are."
 )
 ERASED = (
-    "You can stop at any time, and keep or withdraw your data. Withdrawing needs your code, and erases all of the above "
+    "You can stop at any time, and keep or withdraw your data. Withdrawing needs your code, and erases all of that "
     "from the study's folder except this: the number of your place, your group, the order that you were given, and the "
     "days on which you enrolled and withdrew. It does not reach copies or reports that were made before."
 )
@@ -52,7 +52,7 @@ def protocol_page(design: Design, sha256: str) -> Iterator[Block]:
     yield title(protocol)
     yield f"Study {sha256[:16]}. Approval: {protocol.approval or 'none is declared'}."
     yield (
-        f"A two-period crossover of {candidate} against {reference}, with {protocol.participants} participants planned. "
+        f"A two-period crossover of {candidate} against {reference}, for {protocol.participants} participants. "
         f"The primary measure is {protocol.primary}, and all others are exploratory. Each is analysed by a t interval "
         "on one contrast a participant, adjusted for the period and the task set."
     )
@@ -121,7 +121,7 @@ def report_page(protocol: Protocol, report: "Report") -> Iterator[Block]:
     )
     yield (
         "All but the first are exploratory, and not corrected for their number. A task that did not succeed counts as "
-        "the whole time limit. Lower workload is better on every scale. A difference uses those who have every value of "
+        "the whole time limit. Lower workload is better on every scale. A difference uses those with every value of "
         "its measure. Its bounds cover all who enrolled, withdrawals too, with each missing value at its worst and at "
         "its best. Data that does not vary gives no interval, and is no evidence that the subjects are alike."
     )

@@ -49,6 +49,8 @@ class Protocol(Environment):
     def _fair(self) -> Self:
         if self.mode == "real" and not self.approval:
             raise ValueError("a real study needs `approval`: who approved it, or why it needs no approval")
+        if "stop" in self.strata:
+            raise ValueError("a stratum cannot be called stop, which participants type to leave; rename it")
         if len(set(self.subjects)) < 2:
             raise ValueError("subjects must be two different ones")
         if len(self.task_sets[0]) != len(self.task_sets[1]):

@@ -1,13 +1,13 @@
 """From participants' journals to a study's results. Pure. The unit is the participant, never the task."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from orchestrator.analysis.status import standing
 from orchestrator.journal.causes import JUDGED
-from orchestrator.journal.events import HelpReported, PlaceTaken, WorkloadRated
+from orchestrator.journal.events import HelpReported, PlaceTaken, Row, WorkloadRated
 from orchestrator.study.crossover import Effect, crossover
 from orchestrator.study.folder import Participant
 from orchestrator.study.protocol import ORDERS, Protocol
@@ -51,14 +51,17 @@ def observe(participant: Participant, subject: str, limit: float) -> dict[str, V
     rows = [row if row and row.outcome in JUDGED else None for row in scored]
     helped = {event.trial_id: event.times for event in participant.events(HelpReported)}
     ratings = next((event.ratings for event in participant.events(WorkloadRated) if event.subject == subject), {})
-    times = [row and (row.agent_seconds if row.outcome == "success" else limit) for row in rows]
+
+    def of_tasks(read: Callable[[Row], float | None]) -> Values:
+        return [read(row) if row else None for row in rows]
+
     return {
-        "success": [row and row.outcome == "success" for row in rows],
-        "time": [seconds and min(seconds, limit) for seconds in times],
+        "success": of_tasks(lambda row: row.outcome == "success"),
+        "time": of_tasks(lambda row: row.agent_seconds if row.outcome == "success" else limit),
         "workload": [raw_tlx(ratings)],
-        "preservation": [row and row.preserved for row in rows],
-        "outside_help": [row and helped.get(row.trial_id) for row in rows],
-        "built_in_help": [row and row.vcs_calls and row.vcs_calls.help for row in rows],
+        "preservation": of_tasks(lambda row: row.preserved),
+        "outside_help": of_tasks(lambda row: helped.get(row.trial_id)),
+        "built_in_help": of_tasks(lambda row: row.vcs_calls.help if row.vcs_calls else None),
         **{scale: [ratings.get(scale)] for scale in SCALES},
     }
 

@@ -1,16 +1,22 @@
 """A campaign's folder, opened for reading. This needs no Engine and no sources, and changes nothing."""
 
 import io
+from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import NonNegativeInt
 
 from orchestrator.analysis.status import Status, summarise
+from orchestrator.campaign.checkpoint import Checkpoint
 from orchestrator.campaign.locks import has_controller
-from orchestrator.errors import Refusal
+from orchestrator.errors import JournalError, Refusal
 from orchestrator.journal.blobs import Blobs
 from orchestrator.journal.fold import Attempt, State
-from orchestrator.journal.log import Reader
+from orchestrator.journal.log import Position, Reader
 from orchestrator.journal.recovery import uncertain_starts
 from orchestrator.plan.plan import decode_plan
+from orchestrator.plan.records import Record
 
 PLAN, EVENTS, ROWS, TRIALS, BLOBS = "plan.json", "events.jsonl", "rows.jsonl", "trials", "blobs"
 
@@ -20,25 +26,62 @@ def require_plan(folder: Path) -> None:
         raise Refusal(f"{folder} holds no {PLAN}; name a campaign's folder, or make one with `trialyard plan`")
 
 
+class Moment(Record):
+    """How a campaign stood when something was made from it."""
+
+    records: NonNegativeInt
+    head: str
+    live: bool = False
+    unacknowledged: list[str] | None = None  # the uncertain starts of a torn journal
+
+
 class Campaign:
-    def __init__(self, folder: Path, locked_by_us: bool = False) -> None:
+    def __init__(
+        self, folder: Path, locked_by_us: bool = False, cache: Path | None = None, as_of: Moment | None = None
+    ) -> None:
         require_plan(folder)
         self.folder, self.blobs = folder, Blobs(folder / BLOBS)
         self.plan, self.plan_sha256 = decode_plan((folder / PLAN).read_bytes())
-        self.live = not locked_by_us and has_controller(folder)
-        folders = {path.name for path in (folder / TRIALS).glob("*")}  # before the journal, which is ahead of them
-        self.state = State(self.plan)
-        with (folder / EVENTS).open("rb", 1 << 20) if (folder / EVENTS).exists() else io.BytesIO() as lines:
-            self.journal = Reader(lines, self.plan_sha256)
-            for event in self.journal:
-                self.state.apply(event)
-        torn = self.journal.torn and not self.live  # a live controller may be in the middle of a line
-        self.uncertain = uncertain_starts(self.state, torn, folders)
-        self.needs_recovery = torn or bool(self.uncertain)
+        if as_of:
+            self._fold(None, as_of.records)
+            if self.journal.head != as_of.head:
+                problem = "is cut short" if self.journal.records < as_of.records else "has been replaced"
+                raise JournalError(f"{EVENTS} {problem}: it had {as_of.records:,} records, ending in {as_of.head}")
+            self.live, unacknowledged = as_of.live, as_of.unacknowledged
+        else:
+            self.live = not locked_by_us and has_controller(folder)
+            folders = {path.name for path in (folder / TRIALS).glob("*")}  # before the journal, which is ahead of them
+            self._fold(cache, None)
+            torn = self.journal.torn and not self.live  # a live controller may be in the middle of a line
+            uncertain = uncertain_starts(self.state, torn, folders)
+            unacknowledged = uncertain if torn or uncertain else None
+        self.uncertain, self.needs_recovery = unacknowledged or [], unacknowledged is not None
         self.state.reserve(self.uncertain)
 
+    def _fold(self, cache: Path | None, records: int | None) -> None:
+        with self.open_journal() as lines:
+            checkpoint = Checkpoint(cache, self.plan_sha256, lines) if cache else None
+            restored = checkpoint.restore() if checkpoint else None
+            state, position = restored or (State(self.plan), Position(self.plan_sha256))
+            self.state: State = state
+            self.journal: Reader = Reader(islice(lines, records), *position)
+            for event in self.journal:
+                state.apply(event)
+            if checkpoint:
+                checkpoint.save(state, self.journal.position)
+
+    def open_journal(self) -> BinaryIO:
+        return (self.folder / EVENTS).open("rb", 1 << 20) if (self.folder / EVENTS).exists() else io.BytesIO()
+
+    @property
+    def moment(self) -> Moment:
+        unacknowledged = self.uncertain if self.needs_recovery else None
+        return Moment(
+            records=self.journal.records, head=self.journal.head, live=self.live, unacknowledged=unacknowledged
+        )
+
     def status(self) -> Status:
-        return summarise(self.state, self.plan_sha256, self.live, self.uncertain if self.needs_recovery else None)
+        return summarise(self.state, self.plan_sha256, self.live, self.moment.unacknowledged)
 
     def find(self, wanted: str) -> Attempt:
         """By id, or by a prefix that fits one scheduled trial."""

@@ -37,11 +37,14 @@ def trial_ids(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
     return sorted(path.name for path in (folder / "trials").glob("*") if path.name.startswith(typed)) if folder else []
 
 
+def cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "trialyard"
+
+
 def this_host(ask_no_registry: bool = False) -> "Host":
     from orchestrator.campaign.host import Host
     from orchestrator.cli.progress import step
     from orchestrator.sandbox.images import BuildOptions
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "trialyard"
     registry = os.environ.get("TRIALYARD_REGISTRY", "").rstrip("/")
-    return Host(os.environ, BuildOptions(cache, ask_no_registry, registry and f"{registry}/"), step)
+    return Host(os.environ, BuildOptions(cache(), ask_no_registry, registry and f"{registry}/"), step)

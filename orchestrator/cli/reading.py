@@ -1,5 +1,6 @@
 """Commands that read a campaign, and change nothing in it."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -12,10 +13,14 @@ if TYPE_CHECKING:
     from orchestrator.campaign.folder import Campaign
 
 
-def load(folder: Path) -> "Campaign":
+def load(folder: Path, cache: Path | None = None) -> "Campaign":
     from orchestrator.campaign.folder import Campaign
 
-    return Campaign(folder)
+    gc.disable()  # a fold makes many objects and no cycles
+    campaign = Campaign(folder, cache=cache)
+    gc.freeze()
+    gc.enable()
+    return campaign
 
 
 def print_status(campaign: "Campaign", form: str) -> int:
@@ -47,7 +52,7 @@ def status(folder: Path, form: str) -> None:
     Example:
       trialyard status --campaign-dir results/pilot --format json
     """
-    print_status(load(folder), form)
+    print_status(load(folder, options.cache()), form)
 
 
 @click.command()

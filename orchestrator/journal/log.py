@@ -7,12 +7,15 @@ damage and edits. It is no seal against someone who rewrites all of it, and cann
 """
 
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from orchestrator.errors import JournalError
 from orchestrator.journal import durable
@@ -21,6 +24,7 @@ from orchestrator.journal.events import Event
 HEAD = b'{"v":1,"prev":"%s",'
 TAIL = b',"hash":"%s"}\n'
 HEAD_LENGTH, TAIL_LENGTH = len(HEAD % bytes(64)), len(TAIL % bytes(64))
+TRIAL_ID = re.compile(b'"trial_id":"([^"]*)')
 
 
 @cache
@@ -34,18 +38,30 @@ def encode(event: Event, previous: str) -> tuple[bytes, str]:
     return body + TAIL % digest.encode(), digest
 
 
+class Position(NamedTuple):
+    """The end of a journal's first so many records."""
+
+    head: str
+    records: int = 0
+    size: int = 0
+
+
 class Reader:
     """Yields the intact prefix. Its attributes then say where that ended, and whether more followed."""
 
-    def __init__(self, lines: Iterable[bytes], plan_sha256: str) -> None:
+    def __init__(self, lines: Iterable[bytes], head: str, records: int = 0, size: int = 0) -> None:
+        """From the start, `head` is the plan's hash."""
         self._lines = lines
-        self.head = plan_sha256
-        self.intact_bytes = 0
+        self.head, self.records, self.intact_bytes = head, records, size
         self.torn = False
+
+    @property
+    def position(self) -> Position:
+        return Position(self.head, self.records, self.intact_bytes)
 
     def __iter__(self) -> Iterator[Event]:
         validate, previous = adapter().validator.validate_json, self.head
-        for number, line in enumerate(self._lines, 1):
+        for number, line in enumerate(self._lines, self.records + 1):
             body = line[:-TAIL_LENGTH]
             digest = sha256(body).hexdigest()
             if line[-TAIL_LENGTH:] != TAIL % digest.encode() or not body.startswith(HEAD % previous.encode()):
@@ -58,7 +74,20 @@ class Reader:
             except ValidationError as error:
                 raise damaged(number, f"is no event that this release knows ({error.errors()[0]['msg']})") from error
             self.head = previous = digest
+            self.records = number
             self.intact_bytes += len(line)
+
+
+def events_of(lines: Iterable[bytes], trial_ids: Collection[str]) -> dict[str, list[dict[str, Any]]]:
+    """Every record that names one of these trials, whatever its kind. For lines that a Reader has checked."""
+    found: dict[bytes, list[dict[str, Any]]] = {trial_id.encode(): [] for trial_id in trial_ids}
+    for line in lines:
+        if (named := TRIAL_ID.search(line, HEAD_LENGTH)) and named[1] in found:
+            record = from_json(b"{" + line[HEAD_LENGTH:-TAIL_LENGTH] + b"}")
+            record.pop("row", None)
+            if "trial_id" in record:
+                found[named[1]].append(record)
+    return {trial_id.decode(): records for trial_id, records in found.items()}
 
 
 def broken(number: int, line: bytes, digest: str) -> JournalError:

@@ -31,13 +31,13 @@ class Bootstrap:
         """A root file system, as a tar."""
 
         def make(scratch: Path) -> Path:
-            self._run("apt-get", *self._apt, "download", "mmdebstrap", cwd=scratch)
-            self._run("dpkg-deb", "--extract", *scratch.glob("*.deb"), scratch)
+            run_tool("apt-get", *self._apt, "download", "mmdebstrap", cwd=scratch)
+            run_tool("dpkg-deb", "--extract", *scratch.glob("*.deb"), scratch)
             query = ["--format", "$(REPO_URI)", f"Release: {self._release}", "Identifier: Packages"]
-            if not (mirrors := self._run("apt-get", *self._apt, "indextargets", *query).split()):
+            if not (mirrors := run_tool("apt-get", *self._apt, "indextargets", *query).split()):
                 raise Refusal(f"apt has no source for {self._release}; check that `apt-get update` works")
             components = "main,universe" if platform.freedesktop_os_release()["ID"] == "ubuntu" else "main"
-            self._run(
+            run_tool(
                 *("sh", "-c", 'PATH="$0:$PATH" exec mmdebstrap "$@"', scratch / "usr/bin"),  # its helpers are there too
                 "--variant=apt",
                 f"--components={components}",
@@ -58,21 +58,25 @@ class Bootstrap:
         """A folder of libraries, for the Python that `system` installs."""
 
         def make(scratch: Path) -> Path:
-            version = re.findall(r"^Version: (3\.\d+)", self._run("apt-cache", *self._apt, "show", "python3"), re.M)
+            version = re.findall(r"^Version: (3\.\d+)", run_tool("apt-cache", *self._apt, "show", "python3"), re.M)
             pip = [sys.executable, "-m", "pip"] if find_spec("pip") else ["pip3"]
             options = ["--only-binary=:all:", "--no-compile", "--python-version", version[0]]
-            self._run(*pip, "install", *options, "--target", scratch / "site", *requirements.decode().split())
+            run_tool(*pip, "install", *options, "--target", scratch / "site", *requirements.decode().split())
             return scratch / "site"
 
         return self._cached(f"wheels-{self._release}-{digest(requirements.decode())[:12]}", make)
 
     def oak(self, version: str) -> Path:
         def make(scratch: Path) -> Path:
+            if not shutil.which("cargo"):
+                raise Refusal(
+                    "building images with no registry needs cargo; install Rust, name an Oak binary, or use Git alone"
+                )
             install = ["cargo", "install", "oakvcs-cli", "--version", version, "--root", str(scratch)]
             try:
-                self._run(*install, "--locked")
+                run_tool(*install, "--locked")
             except Refusal:  # the published lock file can name crates that are no longer on offer
-                self._run(*install)
+                run_tool(*install)
             return scratch / "bin/oak"
 
         return self._cached(f"oak-{version}", make)
@@ -104,13 +108,14 @@ class Bootstrap:
                     made.rename(result)
         return result
 
-    def _run(self, *argv: str | Path, cwd: Path | None = None) -> str:
-        if not shutil.which(argv[0]):
-            remedy = "install Rust, name an Oak binary, or use Git alone" if argv[0] == "cargo" else "install it"
-            raise Refusal(f"building images with no registry needs {argv[0]}; {remedy}")
-        done = subprocess.run(
-            argv, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
-        )
-        if done.returncode:
-            raise Refusal(f"`{' '.join(map(str, argv))}` failed:\n{done.stderr.strip()[-2000:]}")
-        return done.stdout
+
+def run_tool(*argv: str | Path, cwd: Path | None = None) -> str:
+    """What one of the host's package tools prints."""
+    if not shutil.which(argv[0]):
+        raise Refusal(f"this needs {argv[0]} on the host; install {'Rust' if argv[0] == 'cargo' else 'it'}")
+    done = subprocess.run(
+        argv, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
+    )
+    if done.returncode:
+        raise Refusal(f"`{' '.join(map(str, argv))}` failed:\n{done.stderr.strip()[-2000:]}")
+    return done.stdout

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from orchestrator.cli import options
+from orchestrator.cli.upkeep import images
 
 if TYPE_CHECKING:
     from orchestrator.campaign.sources import Sources
@@ -20,7 +21,7 @@ def sources_of(manifest: Path | None) -> "Sources":
     return load_sources(manifest, None) if manifest else demo_sources(())
 
 
-@click.command()
+@images.command()
 @manifest
 @options.bootstrap
 def key(manifest: Path | None, bootstrap: bool) -> None:
@@ -35,7 +36,7 @@ def key(manifest: Path | None, bootstrap: bool) -> None:
     click.echo(cache_key(sources_of(manifest), options.this_host(bootstrap)))
 
 
-@click.command()
+@images.command()
 @click.argument("file", type=options.FILE)
 @manifest
 @options.bootstrap
@@ -51,7 +52,7 @@ def save(file: Path, manifest: Path | None, bootstrap: bool) -> None:
     click.echo("\n".join(save_images(sources_of(manifest), options.this_host(bootstrap), file)))
 
 
-@click.command()
+@images.command()
 @click.argument("file", type=options.FILE)
 def load(file: Path) -> None:
     """Put saved images on this Engine. They include the evaluator, so load only a file that you trust.
@@ -97,5 +98,4 @@ def trajectories(folder: Path, trials: tuple[str, ...], output: Path) -> None:
         click.echo(click.format_filename(path))
 
 
-IMAGE_COMMANDS = (key, save, load)
 COMMANDS = (trajectories,)

@@ -56,7 +56,7 @@ class Repo:
         self._free: list[str] = []
         self._merged: dict[str, bool] = {}
         self._terms: dict[str, object] = {"free": self._free, "merged": self._merged}
-        self._run("vcs_init", self._branch)
+        self._begin()
 
     def write(self, path: str, content: Content, executable: bool = False) -> None:
         target, data = self._clear(path), as_bytes(content)
@@ -160,6 +160,9 @@ class Repo:
             "terms": self._terms,
         }
 
+    def _begin(self) -> None:
+        self._run("vcs_init", self._branch)
+
     def _clear(self, path: str) -> Path:
         target = Path(checked(path))
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -182,12 +185,16 @@ def main(task: Path, checkout: Path, seed: str, verbs: str) -> None:
         os.dup2(2, 1)  # whatever the task or the VCS prints is a diagnostic
         sys.path.insert(0, str(task))
         try:
-            repo = Repo(task, verbs)
+            kind = Repo
+            if "TRIAL_REMOTE" in os.environ:
+                from images.remote_builder import SharedRepo as kind
+            repo = kind(task, verbs)
             runpy.run_path(str(task / "fixture.py"))["build"](repo, random.Random(seed))
+            declaration = repo.declaration()
         except Exception as error:
             frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.endswith("/fixture.py")]
             sys.exit(f"{f'line {frames[-1].lineno}: ' if frames else ''}{type(error).__name__}: {error}")
-        json.dump(repo.declaration(), result)
+        json.dump(declaration, result)
 
 
 if __name__ == "__main__":

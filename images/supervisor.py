@@ -4,6 +4,9 @@ Requests, each on a channel of its own:
 
     stderr                                            carries the next process's standard error
     run DIRECTORY ROWSxCOLUMNS|"" COUNT ARGV... ENV...  standard input and output, then the status
+    aside ...                                         the same, for a process that runs beside that one
+    kill                                              kills every process
+    connect PORT                                      carries a connection to that loopback port
     pipe PATH                                         makes a named pipe, and carries what is written to it
     listen PORT                                       opens a `connection PORT` channel for each client
 
@@ -73,7 +76,7 @@ class Pump:
             self.source = None
 
     def close_sink(self) -> None:
-        if self.sink is not None and self.channel.request[0] == b"connection":
+        if self.sink is not None and self.channel.request[0] in (b"connection", b"connect"):
             connection = _socket.socket(fileno=self.sink)
             try:
                 connection.shutdown(_socket.SHUT_WR)
@@ -100,6 +103,13 @@ def bind(kind: int, port: int) -> _socket.socket:
     server.bind(("127.0.0.1", port))
     server.setblocking(False)
     return server
+
+
+def kill_all() -> None:
+    try:
+        os.kill(-1, signal.SIGKILL)
+    except ProcessLookupError:
+        pass
 
 
 def call(module: str, *arguments: str) -> None:
@@ -151,9 +161,23 @@ class Supervisor:
             server.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
             server.listen(framing.MAX_CHANNELS)
             self.listeners[server.fileno()] = server, fields[0]
+        elif verb == b"connect":
+            self.connect(channel, int(fields[0]))
+        elif verb == b"kill":
+            kill_all()
         else:
             directory, size, count, *rest = fields
             self.spawn(channel, directory, size, rest[: int(count)], rest[int(count) :])
+
+    def connect(self, channel: Channel, port: int) -> None:
+        client = _socket.socket()
+        client.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
+        client.settimeout(1)
+        if client.connect_ex(("127.0.0.1", port)):
+            self.mux.close(channel)
+        else:
+            self.pumps.append(Pump(self.mux, channel, os.dup(client.fileno()), os.dup(client.fileno())))
+        client.close()
 
     def spawn(self, channel: Channel, directory: bytes, size: bytes, argv: list[bytes], env: list[bytes]) -> None:
         if size:
@@ -182,8 +206,9 @@ class Supervisor:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if channel := self.running.pop(ended[0], None):
                     self.mux.report(channel, os.waitstatus_to_exitcode(ended[1]))
-                    os.kill(-1, signal.SIGKILL)
-        except (ChildProcessError, ProcessLookupError):
+                    if channel.request[0] == b"run":
+                        kill_all()
+        except ChildProcessError:
             pass
 
     def accept(self, server: _socket.socket, port: bytes) -> None:

@@ -23,9 +23,9 @@ class Archiver:
         self._header_room = 2 * room  # long names and link targets take no space on the disk
         self._pending = bytearray()
 
-    def write(self, root: str) -> Omissions:
+    def write(self, root: str, top: str = ".") -> Omissions:
         omitted, examples = 0, list[str]()
-        pending = [("", ".")]
+        pending = [("", top)]
         while pending:
             path = "".join(pending.pop())
             try:

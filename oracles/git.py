@@ -10,8 +10,9 @@ import re
 import zlib
 from collections.abc import Iterable
 
-from oracles.git_refs import read_refs, resolve
-from oracles.snapshot import Child, Commit, Corrupt, Inflation, plain_file, plain_folder
+from oracles.git_refs import read_ref, read_refs, resolve
+from oracles.records import PROJECT, STORE
+from oracles.snapshot import Child, Commit, Corrupt, Inflation, Missing, plain_file, plain_folder
 
 MODES = {
     0o40000: "tree",
@@ -26,8 +27,9 @@ BLOCK = 1 << 16
 
 
 class Repository:
-    def __init__(self, checkout: str, former_names: Iterable[str] = ()) -> None:
-        root = plain_folder(f"{checkout}/.git")
+    def __init__(self, checkout: str, former_names: Iterable[str] = (), store: str = ".git", head: str = "") -> None:
+        """`head` is the folder in the store that has the HEAD of a linked working tree."""
+        root = plain_folder(f"{checkout}/{store}")
         self._objects = plain_folder(f"{root}/objects")
         with os.scandir(self._objects) as entries:
             if any(entry.is_symlink() for entry in entries):
@@ -36,6 +38,8 @@ class Repository:
         self.unverified: set[str] = set()
 
         refs = read_refs(root)
+        if head:
+            refs["HEAD"] = read_ref(plain_folder(f"{root}/{head}") + "/HEAD")
         if not (target := refs.get("HEAD")):
             raise Corrupt("HEAD is missing")
         self.branch = target.removeprefix("ref: refs/heads/") if target.startswith("ref: ") else None
@@ -99,7 +103,7 @@ class Repository:
 
     def _loose(self, name: str) -> tuple[bytes, bytes]:
         if not plain_file(path := f"{self._objects}/{name[:2]}/{name[2:]}"):
-            raise Corrupt(f"object {name} is missing")
+            raise Missing(f"object {name} is missing")
         inflater, content = zlib.decompressobj(), io.BytesIO()
         try:
             with open(path, "rb", buffering=0) as file:
@@ -131,3 +135,18 @@ class Repository:
                     raise Corrupt(f"tag {name} is malformed")
                 pending.append(match[1].decode())
         return commits
+
+
+def served(workspace: str, former_names: Iterable[str]) -> Repository:
+    return Repository(workspace, store=f"{STORE}/{PROJECT}")
+
+
+def beside(first: str, checkout: str, former_names: Iterable[str]) -> Repository:
+    """A repository of its own, or a working tree that is linked to the first and to no other place."""
+    if os.path.isdir(f"{checkout}/.git"):
+        return Repository(checkout)
+    link = read_ref(plain_folder(checkout) + "/.git").removeprefix("gitdir: ")
+    folder, name = os.path.split(os.path.abspath(os.path.join(checkout, link)))
+    if folder != os.path.abspath(f"{first}/.git/worktrees"):
+        raise Corrupt(f"{checkout}/.git is missing or is not a real folder, nor a link to the first copy")
+    return Repository(first, head=f"worktrees/{name}")

@@ -8,6 +8,7 @@ import zstandard
 from blake3 import blake3
 
 from oracles.oak_database import Database
+from oracles.records import PROJECT, STORE
 from oracles.snapshot import (
     Child,
     Commit,
@@ -45,11 +46,12 @@ class Repository:
     are verified as ever, and the fixture's own commits are never excused.
     """
 
-    def __init__(self, checkout: str, former_names: Iterable[str] = ()) -> None:
+    def __init__(self, checkout: str, former_names: Iterable[str] = (), store: str = ".oak/oak.db") -> None:
         self._former_names = list(former_names)
         self._tips = list(former_names.values()) if isinstance(former_names, Mapping) else []
         self._inflater = zstandard.ZstdDecompressor()
-        self._db = Database(plain_folder(f"{checkout}/.oak") + "/oak.db")
+        folder, _, name = f"{checkout}/{store}".rpartition("/")
+        self._db = Database(f"{plain_folder(folder)}/{name}")
         self._v2 = False
         self.inflation = Inflation()
         self.unverified: set[str] = set()
@@ -172,3 +174,12 @@ class Repository:
         if self._hash(kind, data) != name:
             raise Corrupt(f"{kind} {name} does not match its hash")
         return data
+
+
+def served(workspace: str, former_names: Iterable[str]) -> Repository:
+    """The server keeps a commit's own label through a rename, so no commit of its is excused."""
+    return Repository(workspace, list(former_names), f"{STORE}/{PROJECT}.oakdb")
+
+
+def beside(first: str, checkout: str, former_names: Iterable[str]) -> Repository:
+    return Repository(checkout, former_names)

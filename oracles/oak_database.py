@@ -4,7 +4,7 @@ import os
 import sqlite3
 from typing import Any
 
-from oracles.snapshot import MAX_REF_BYTES, MAX_REFS, Corrupt, TooLarge, plain_file, size_limit
+from oracles.snapshot import MAX_REF_BYTES, MAX_REFS, Corrupt, Missing, TooLarge, plain_file, size_limit
 
 TABLES = {"blobs", "trees", "commits", "branches", "branch_heads", "metadata"}
 INERT = ("CREATE TABLE ", "CREATE INDEX ", "CREATE UNIQUE INDEX ", "CREATE TRIGGER ")  # while nothing is written
@@ -37,7 +37,7 @@ class Database:
 
     def object(self, kind: str, columns: str, name: str) -> tuple[Any, ...]:
         if not (row := self.row(f"{kind}s", columns, "hash", name)):
-            raise Corrupt(f"{kind} {name} is missing")
+            raise Missing(f"{kind} {name} is missing")
         return row
 
     def row(self, table: str, columns: str, key: str, value: str) -> tuple[Any, ...] | None:

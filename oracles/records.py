@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 WORKSPACE = "/workspace"
 CHECKOUT = "/workspace/repo"
+STORE = "store"  # a server's folder in its workspace
+PROJECT = "team/project"
 MAX_PART = 1 << 20
 MAX_MESSAGE = 256 << 20
 
@@ -27,12 +29,34 @@ class Contract:
     free: list[str] = field(default_factory=list)  # files and folders whose content only the test judges
     test: dict[str, Any] | None = None  # command, inputs, outputs, seconds, and hidden files as Latin-1
     editing_only: bool = False  # `tree` must be on disk, and nothing may be committed
+    remote: dict[str, Any] | None = None  # a Publication, if there is a server
 
     def is_open(self, path: str) -> bool:
         """Whether the agent chooses what is there, so that `tree` says only how it began."""
         if path == self.answer_file:
             return True
         return path not in self.work and any(is_within(path, place) for place in self.free)
+
+
+@dataclass(frozen=True)
+class Publication:
+    branch: str  # of the server, where the work must arrive
+    tips: dict[str, str]  # the server's branches at the start
+    tree: dict[str, str]  # what that branch must hold at the end
+    changed: list[str]  # the paths at which it did not at the start
+    unpublished: list[str]  # the first copy's branches with commits that the server lacks
+    drafts: dict[str, str | None]  # what those commits did, on its current branch
+    scope: str | None  # how much must be acquired, if the agent starts with nothing
+    folders: list[str]  # of a sparse copy
+    other: str | None  # second or recipient: another copy, which must hold `tree`
+
+
+@dataclass(frozen=True)
+class Witnessed:
+    """What the controller itself heard from a server about the task's branch."""
+
+    served: str | None  # its head after the restart
+    heads: tuple[str, ...]  # each head that it had while the agent ran
 
 
 def is_within(path: str, place: str) -> bool:
@@ -54,6 +78,7 @@ class Check:
     cause: str | None  # None if it passed
     detail: str = ""
     differences: tuple[Difference, ...] = ()
+    invariant: str | None = None  # which of the three for a task with a server it belongs to
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,10 @@ class Corrupt(Exception):
     """What is stored is missing, malformed, or does not match its hash."""
 
 
+class Missing(Corrupt):
+    """An object is not there."""
+
+
 class TooLarge(Exception):
     """What is stored is past a stated limit."""
 
@@ -135,7 +139,7 @@ class Snapshot:
         self.branch, self.head, self.branches = store.branch, store.head, store.branches
         self.unverified = store.unverified
         self.commits: dict[str, Commit] = {}
-        self._store = store
+        self.store = store
         self._objects = Allowance(MAX_OBJECTS, "objects")
         self._entries = Allowance(MAX_ENTRIES, "entries in its trees")
         self._trees: dict[str, list[Child]] = {}
@@ -184,7 +188,7 @@ class Snapshot:
                 raise TooLarge(f"tree {root} has too many paths")
 
     def _read_tree(self, name: str) -> list[Child]:
-        children = self._store.tree(name)
+        children = self.store.tree(name)
         self._entries.spend(len(children))
         names = {child.name for child in children}
         joined = b"".join(names)
@@ -200,7 +204,7 @@ class Snapshot:
 
     def files(self, commit: str) -> dict[str, str]:
         """The commit's whole tree. Names that are not UTF-8 keep their bytes as surrogates."""
-        files, read = {}, cache(self._store.tree)
+        files, read = {}, cache(self.store.tree)
         pending = [(b"", self.commits[commit].tree)]
         while pending:
             prefix, tree = pending.pop()
@@ -220,6 +224,13 @@ class Snapshot:
                 pending += self.commits[name].parents
         return seen
 
+    def holds(self, name: str) -> bool:
+        return name in self.commits or name in self._extents or name in self._digests
+
+    def contents(self, but: set[str]) -> set[str]:
+        """The SHA-256 of every file, apart from those with these names in the store."""
+        return {digest for name, digest in self._digests.items() if name not in but}
+
     def content(self, digest: str) -> bytes | None:
         self._names = self._names or {known: name for name, known in self._digests.items()}
-        return self._store.blob(self._names[digest]) if digest in self._names else None
+        return self.store.blob(self._names[digest]) if digest in self._names else None

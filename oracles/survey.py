@@ -17,7 +17,7 @@ class BadFixture(Exception):
     pass
 
 
-def survey(declared: dict[str, Any], root: str, opener: Opener) -> Contract:
+def survey(declared: dict[str, Any], root: str, opener: Opener, may_be_idle: bool = False) -> Contract:
     snapshot, checkout = Snapshot(opener(root, ())), Checkout(root)
     if not snapshot.head or not snapshot.branch:
         raise BadFixture("the fixture has no commit; call repo.commit() in fixture.py")
@@ -29,7 +29,7 @@ def survey(declared: dict[str, Any], root: str, opener: Opener) -> Contract:
             )
     expected, terms = declared["expected"], declared.get("terms", {})
     named = [*terms.get("free", ()), *filter(None, [terms.get("answer_file")])]
-    if not named and all(stored.get(path) == file for path, file in expected.items()):
+    if not named and not may_be_idle and all(stored.get(path) == file for path, file in expected.items()):
         raise BadFixture("doing nothing would pass; call repo.expect() with a change in fixture.py")
     dirty = {path for path in {*stored, *written} if stored.get(path) != written.get(path)}
     work = dirty - {*expected, *named} | set(declared.get("kept", ()))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import zstandard
 
-from oracles.records import Omissions
+from oracles.records import Omissions, Witnessed
 from orchestrator.errors import Refusal
 from orchestrator.journal import durable
 from orchestrator.plan.records import Record
@@ -16,6 +16,8 @@ class StoredState(Record):
 
     parts: list[str]
     omitted: Omissions
+    others: dict[str, str] = {}  # the states of the server and the recipient, by role
+    witnessed: Witnessed | None = None
 
 
 class Blobs:

@@ -41,6 +41,14 @@ class Calls(Record):
     truncated: bool
 
 
+class Traffic(Record):
+    """Between the agent and its server. Bytes are those of bodies, as they were on the wire."""
+
+    requests: int
+    bytes_up: int
+    bytes_down: int
+
+
 class Row(Trial):
     retry_of: str | None = None
     outcome: Outcome
@@ -48,6 +56,11 @@ class Row(Trial):
     detail: str = ""
     completed: bool | None = None
     preserved: bool | None = None
+    exactly_once: bool | None = None
+    idempotent_retry: bool | None = None
+    unpublished_preserved: bool | None = None
+    fault_fired: bool | None = None
+    traffic: Traffic | None = None
     exit_code: int | None = None
     signal: int | None = None
     oom_killed: bool | None = None
@@ -81,6 +94,8 @@ class Row(Trial):
             raise ValueError(f"cause {self.cause} does not give outcome {self.outcome}")
         if self.outcome == "success" and not (self.completed and self.preserved):
             raise ValueError("a success must be both completed and preserved")
+        if self.outcome == "success" and self.fault != "none" and not self.fault_fired:
+            raise ValueError("a trial cannot have survived a fault that never fired")
         return self
 
     @classmethod
@@ -135,6 +150,13 @@ class TrialRegraded(Stamped):
     def agrees_with(self, row: Row) -> bool:
         """Causes can differ where both agree: an archive does not say that its agent ran out of time."""
         return (self.completed, self.preserved) == (row.completed, row.preserved)
+
+
+class FaultFired(Stamped):
+    event: Literal["fault_fired"] = "fault_fired"
+    trial_id: str
+    fault: str
+    where: str
 
 
 class TasksQualified(Stamped):
@@ -287,6 +309,7 @@ Event = Annotated[
     | TrialStarted
     | TrialFinished
     | TrialRegraded
+    | FaultFired
     | TasksQualified
     | RetryScheduled
     | JournalRecovered

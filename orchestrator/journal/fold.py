@@ -69,7 +69,7 @@ class State:
 
     def _apply_rare(self, event: Event) -> None:
         match event:
-            case events.EngineReconciled() | events.RequestDenied():
+            case events.EngineReconciled() | events.RequestDenied() | events.FaultFired():
                 self._find(event.trial_id)
             case events.TrialRegraded():
                 if not (attempt := self._find(event.trial_id)).row:

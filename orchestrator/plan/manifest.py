@@ -19,6 +19,19 @@ Level = Annotated[Literal["none", "cheatsheet", "full"], AnyCase]
 Context = Annotated[Literal["first_use", "trained", "warmed"], AnyCase]
 Commands = Annotated[Literal["agent_default", "core_equivalent"], AnyCase]
 Contract = Annotated[Literal["vcs", "editing_only"], AnyCase]
+Fault = Annotated[
+    Literal[
+        "none",
+        "before_request",
+        "during_transfer",
+        "before_acknowledgement",
+        "local_interruption",
+        "disk_full",
+        "permission_denied",
+        "repeated",
+    ],
+    AnyCase,
+]
 Variant = Annotated[int, Field(ge=0, lt=FIRST_HOLDOUT)]
 
 
@@ -44,6 +57,13 @@ class Limits(Settings):
     output_mb: float = Field(8, gt=0, le=1024)  # each of standard output and standard error
     setup_seconds: Seconds = 120
     evaluation_seconds: Seconds = 300
+
+
+class Network(Settings):
+    """Between an agent and its server, the same for every subject."""
+
+    round_trip_ms: float = Field(0, ge=0, le=60_000)
+    megabits_per_second: float | None = Field(None, ge=0.01)  # each way
 
 
 class Environment(Record):
@@ -103,7 +123,7 @@ class Manifest(Settings):
     contexts: list[Context] = Field(["first_use"], min_length=1)
     command_sets: list[Commands] = Field(["agent_default"], min_length=1)
     contracts: list[Contract] = Field(["vcs"], min_length=1)
-    faults: list[Annotated[Literal["none"], AnyCase]] = Field(["none"], min_length=1)
+    faults: list[Fault] = Field(["none"], min_length=1)
     compare: Annotated[Literal["subject", "agent"], AnyCase] = "subject"
     counted_attempt: Annotated[Literal["first", "first_judged", "last"], AnyCase] = "first"
     parallel: int = Field(1, ge=1, le=256)
@@ -113,6 +133,7 @@ class Manifest(Settings):
     isolation_attested: bool = False
     runtime: Name | None = None
     limits: Limits = Limits()
+    network: Network = Network()
     oak: Oak = Oak()
     providers: dict[Name, Provider] = {}
     budget: Budget = Budget()

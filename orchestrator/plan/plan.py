@@ -13,6 +13,15 @@ from orchestrator.plan.records import Record, digest
 from orchestrator.plan.schedule import Trial
 
 FORMAT = 1
+Transfer = Literal["upload", "download"]
+
+
+class Remote(Record):
+    """What the controller knows of a task that has a server."""
+
+    branch: str  # where the work must be published
+    strikes: Transfer  # which transfer faults strike
+    recipient: dict[str, str] = {}  # the prompts of a second container's agent, if the work is handed off
 
 
 class Fixture(Record):
@@ -29,12 +38,14 @@ class Fixture(Record):
     image: str | None = None  # the task's own, with no agent in it: for its test and its qualification
     alternative: str | None = None  # a second correct solution
     editing: dict[str, str] = {}  # the contract and solution that the editing-only control has instead
+    remote: Remote | None = None
 
 
 class FrozenSubject(Record):
     verbs: str
     env: dict[str, str]
     core: list[str] = []  # its commands that have an equivalent in the other subject
+    serve: list[str] = []  # the command that runs its server
 
 
 class Provenance(Record):
@@ -61,10 +72,19 @@ class Plan(Record):
     prices: dict[str, Price] = {}  # by provider and model
     ca_bundles: dict[str, str] = {}  # blobs, by provider
     agent_versions: dict[str, str] = {}
+    gaps: dict[str, str] = {}  # by workflow and subject: why it cannot be done, and so has no fixture
     study: Literal["real", "rehearsal"] | None = None  # set for one participant's tasks, and by no manifest
 
     def image(self, trial: Trial) -> str:
         return self.images[key(trial.workflow, trial.subject, trial.agent)]
+
+    def gap(self, trial: Trial) -> str | None:
+        """Why a trial cannot be run. It stays in the schedule and the report, as skipped."""
+        if reason := self.gaps.get(key(trial.workflow, trial.subject)):
+            return reason
+        if trial.fault != "none" and not self.fixture(trial).remote:
+            return "faults strike during a transfer, and this workflow has no server"
+        return None
 
     def fixture(self, trial: Trial) -> Fixture:
         fixture = self.fixtures[key(trial.workflow, trial.subject, trial.variant)]

@@ -68,10 +68,14 @@ class Container:
         await call("start a container", api.start, self.name)
 
     def spawn(
-        self, argv: Sequence[str], directory: str, env: Mapping[str, str], terminal: str = ""
+        self, argv: Sequence[str], directory: str, env: Mapping[str, str], terminal: str = "", aside: bool = False
     ) -> tuple[Stream, Stream]:
-        """Standard input and output, and standard error. `terminal` is a size, such as 24x80."""
-        fields = ["run", directory, terminal, str(len(argv)), *argv, *(f"{k}={v}" for k, v in env.items())]
+        """Standard input and output, and standard error. `terminal` is a size, such as 24x80.
+
+        When a process ends, so do all others, unless it runs `aside`.
+        """
+        verb = "aside" if aside else "run"
+        fields = [verb, directory, terminal, str(len(argv)), *argv, *(f"{k}={v}" for k, v in env.items())]
         stderr = self.link.open(b"stderr")
         return self.link.open(*(field.encode(errors="surrogateescape") for field in fields)), stderr
 

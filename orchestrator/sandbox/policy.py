@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from oracles.records import WORKSPACE
 from orchestrator.plan.manifest import Limits
 
-Role = Literal["agent", "evaluator", "tester"]
+Role = Literal["agent", "evaluator", "tester", "server", "recipient"]
+APART: tuple[Role, ...] = ("server", "recipient")  # each has a volume of its own, which the evaluator reads at /ROLE
 OWNER, FOLDER, TRIAL, ROLE = (f"trialyard.{name}" for name in ("owner", "folder", "trial", "role"))
 UID = 1000
 HOME = "/home/agent"
@@ -27,7 +27,8 @@ class Policy:
     def volume(self) -> dict[str, str]:
         return {"type": "tmpfs", "device": "tmpfs", "o": quota(self.limits.workspace_mb)}
 
-    def container(self, role: Role, image: str, volume: str, labels: dict[str, str]) -> dict[str, Any]:
+    def container(self, role: Role, image: str, volumes: dict[str, str], labels: dict[str, str]) -> dict[str, Any]:
+        """`volumes` are by the path at which they are mounted."""
         limits = self.limits
         if role != "evaluator":
             scratch = {"/tmp": limits.scratch_mb, HOME: limits.scratch_mb}
@@ -74,7 +75,7 @@ class Policy:
                     {
                         "Type": "volume",
                         "Source": volume,
-                        "Target": WORKSPACE,
+                        "Target": path,
                         "ReadOnly": role == "evaluator",
                         # Were the volume gone, the Engine would make it anew: with the same quota.
                         "VolumeOptions": {
@@ -83,6 +84,7 @@ class Policy:
                             "DriverConfig": {"Name": "local", "Options": self.volume()},
                         },
                     }
+                    for path, volume in volumes.items()
                 ],
             },
         }

@@ -16,7 +16,7 @@ IMAGES = Path(framing.__file__).parent
 ORACLES = Path(records.__file__).parent
 RELEASE = "bookworm"
 UPSTREAM = DEBIAN, RUST = f"debian:{RELEASE}-slim", f"rust:1-{RELEASE}"
-IN_RUNTIME = ("__init__.py", "builder.py", "framing.py", "resolver.py", "supervisor.py")
+IN_RUNTIME = ("__init__", "builder", "framing", "git_server", "remote_builder", "resolver", "saboteur", "supervisor")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ def toolbox() -> Recipe:
 
 @cache
 def runtime() -> Recipe:
-    files = {**own("relocate.py", "bundle.py"), **own(*IN_RUNTIME, prefix="images/")}
+    files = {**own("relocate.py", "bundle.py"), **own(*(f"{name}.py" for name in IN_RUNTIME), prefix="images/")}
     return Recipe("runtime", IMAGES / "runtime.Dockerfile", files, {"TOOLBOX": toolbox()})
 
 

@@ -1,4 +1,4 @@
-"""One trial's volume and containers, from creation to removal."""
+"""One trial's volumes and containers, from creation to removal."""
 
 import asyncio
 import secrets
@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from images import framing
+from oracles.records import WORKSPACE
 from orchestrator.errors import EngineError
 from orchestrator.sandbox import policy
 from orchestrator.sandbox.container import Container
@@ -22,7 +23,7 @@ class Layout(NamedTuple):
 
 
 class Workspace:
-    """A bounded volume and its containers. The volume's files last as long as one of them runs."""
+    """Bounded volumes and their containers. A volume's files last as long as a container that has it runs."""
 
     def __init__(self, engine: Engine, watcher: Watcher, labels: dict[str, str], layout: Layout) -> None:
         trial_id, rules, images = self.layout = layout
@@ -33,12 +34,14 @@ class Workspace:
         self._gaps = watcher.gaps
         self._started: set[Container] = set()
         self._removals: dict[Container, asyncio.Future[None]] = {}
-        self.containers = {
-            role: Container(
-                engine, f"{self._name}-{role}", role, rules.container(role, image, self._name, self._labels)
-            )
-            for role, image in images.items()
-        }
+        apart = {role: f"{self._name}-{role}" for role in images if role in policy.APART}
+        self._volumes = [self._name, *apart.values()]
+        self.containers: dict[Role, Container] = {}
+        for role, image in images.items():
+            mounts = {WORKSPACE: apart.get(role, self._name)}
+            mounts |= {f"/{other}": volume for other, volume in apart.items() if role == "evaluator"}
+            config = rules.container(role, image, mounts, self._labels)
+            self.containers[role] = Container(engine, f"{self._name}-{role}", role, config)
         watcher.histories.update({container.name: History() for container in self.containers.values()})
         self._starting = asyncio.ensure_future(self._start())
 
@@ -69,8 +72,9 @@ class Workspace:
         engine = self._engine
         await self._starting
         await asyncio.gather(*map(self.release, self.containers.values()))
-        with suppress(EngineError):  # whatever stays is swept when the site closes
-            await engine.call("remove a volume", engine.api.remove_volume, self._name)
+        for volume in self._volumes:
+            with suppress(EngineError):  # whatever stays is swept when the site closes
+                await engine.call("remove a volume", engine.api.remove_volume, volume)
 
     async def _start(self) -> BaseException | None:
         async def start(container: Container) -> None:
@@ -79,7 +83,8 @@ class Workspace:
 
         engine, options = self._engine, self.layout.rules.volume()
         try:
-            await engine.call("create a volume", engine.api.create_volume, self._name, "local", options, self._labels)
+            for volume in self._volumes:
+                await engine.call("create a volume", engine.api.create_volume, volume, "local", options, self._labels)
         except EngineError as error:
             return error
         results = await asyncio.gather(*map(start, self.containers.values()), return_exceptions=True)

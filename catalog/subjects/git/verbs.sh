@@ -21,3 +21,34 @@ vcs_reference() {
         git "$command" -h || true
     done
 }
+
+# With a server, at $TRIAL_REMOTE.
+vcs_can_serve() { [ -x /usr/lib/git-core/git-http-backend ]; }
+vcs_host() (
+    git init -q --bare -b main /workspace/store/team/project
+    for setting in http.receivepack=true http.getanyfile=false uploadpack.allowFilter=true receive.autogc=false; do
+        git -C /workspace/store/team/project config "${setting%=*}" "${setting#*=}"
+    done
+)
+vcs_found() { git push -q "$TRIAL_REMOTE" HEAD:main; }
+vcs_login() { git config --global "http.$1.extraHeader" "Authorization: Bearer $2"; }
+# vcs_clone FOLDER BRANCH [shallow | lazy | sparse PATH...]
+vcs_clone() (
+    folder=$1 branch=$2
+    case ${3-} in
+    shallow) git clone -q -b "$branch" --depth 1 "$TRIAL_REMOTE" "$folder" ;;
+    lazy) git clone -q -b "$branch" --filter=blob:none "$TRIAL_REMOTE" "$folder" ;;
+    sparse)
+        shift 3
+        git clone -q -b "$branch" --filter=blob:none --sparse "$TRIAL_REMOTE" "$folder" &&
+            git -C "$folder" sparse-checkout set "$@"
+        ;;
+    *) git clone -q -b "$branch" "$TRIAL_REMOTE" "$folder" ;;
+    esac
+)
+vcs_push() { git push -q -u "$@" origin HEAD; }
+# vcs_pull [main]: brings in the server's commits, on this branch or on main. After a conflict, edit and vcs_resolved.
+vcs_pull() { git pull -q --no-rebase --no-edit origin "${1-$(git branch --show-current)}"; }
+vcs_resolved() { git add -- "$@" && git commit -q --no-edit; }
+# vcs_land: makes this branch's commits the server's main.
+vcs_land() { git push -q origin HEAD:main; }

@@ -21,3 +21,29 @@ vcs_reference() {
         oak "$command" --help || true
     done
 }
+
+# With a server, at $TRIAL_REMOTE. Before 0.106, the server could not merge.
+vcs_can_serve() { oak serve --help >/dev/null 2>&1 && ! oak --version | grep -Eq ' 0\.([0-9]?[0-9]|10[0-5])\.'; }
+vcs_host() { mkdir /workspace/store; }
+vcs_found() { oak push -r "${TRIAL_REMOTE%/*/*}" --repo team/project && oak merge; }
+vcs_login() {
+    mkdir -p "$HOME/.oak"
+    printf '[{"server":"%s","token":"%s","username":"agent"}]' "${1%/*/*}" "$2" >"$HOME/.oak/credentials"
+}
+# vcs_clone FOLDER BRANCH [shallow | sparse PATH...]
+vcs_clone() (
+    folder=$1 branch=$2
+    case ${3-} in
+    shallow) set -- --shallow ;;
+    sparse) shift 3 && IFS=, && set -- --path "$*" ;;
+    *) set -- ;;
+    esac
+    [ "$branch" = main ] || set -- "$@" --branch "$branch"
+    oak clone "$TRIAL_REMOTE" "$folder" "$@"
+)
+vcs_push() { oak push "$@"; }
+# vcs_pull [main]: brings in the server's commits, on this branch and on main. After a conflict, edit and vcs_resolved.
+vcs_pull() { oak pull; }
+vcs_resolved() { oak pull --continue; }
+# vcs_land: squashes this branch onto the server's main.
+vcs_land() { oak merge; }

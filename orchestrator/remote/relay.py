@@ -1,0 +1,146 @@
+"""The only way from an agent to its server: checks the credential, shapes the traffic and lets faults strike."""
+
+import asyncio
+import re
+import secrets
+from contextlib import closing, nullcontext, suppress
+from functools import partial
+
+import h11
+
+from orchestrator.errors import StreamLost
+from orchestrator.journal.events import Traffic
+from orchestrator.plan.manifest import Network
+from orchestrator.plan.plan import Transfer
+from orchestrator.remote.faults import LOCAL, Faults
+from orchestrator.remote.peer import Peer
+from orchestrator.remote.protocols import PORT
+from orchestrator.remote.server import Server
+from orchestrator.remote.shaping import Lane
+from orchestrator.sandbox.container import Container
+from orchestrator.sandbox.link import Stream
+
+MAX_SEEN = 1000
+REFUSAL = h11.Response(status_code=401, headers=[("content-length", "0"), ("www-authenticate", "Bearer")])
+
+
+class Cut(Exception):
+    """A fault ends the connection here."""
+
+
+class Relay:
+    def __init__(self, server: Server, branch: str, network: Network, faults: Faults) -> None:
+        self._server, self._branch, self._faults = server, branch, faults
+        self._up, self._down = Lane(network), Lane(network)
+        self._requests = self._uploads = 0
+        self._connections: set[asyncio.Task[None]] = set()
+        self._striking = asyncio.Lock()
+        self._failure: BaseException | None = None
+        self.head: str | None = None  # of the task's branch, when the server was last asked
+        self.seen: list[str] = []  # every head that it was seen to have
+
+    @property
+    def traffic(self) -> Traffic:
+        return Traffic(requests=self._requests, bytes_up=self._up.bytes, bytes_down=self._down.bytes)
+
+    def attach(self, client: Container) -> None:
+        client.link.listen(PORT, partial(self._accept, client))
+
+    def saw(self, heads: dict[str, str]) -> None:
+        self.head = heads.get(self._branch)
+        if self.head and self.head not in self.seen and len(self.seen) < MAX_SEEN:
+            self.seen.append(self.head)
+
+    async def close(self) -> None:
+        for connection in self._connections:
+            connection.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
+        if self._failure:
+            raise self._failure
+
+    def _accept(self, client: Container, stream: Stream) -> None:
+        self._connections.add(connection := asyncio.create_task(self._converse(client, Peer(stream, h11.SERVER))))
+        connection.add_done_callback(self._forget)
+
+    def _forget(self, connection: asyncio.Task[None]) -> None:
+        self._connections.discard(connection)
+        if not connection.cancelled():
+            self._failure = self._failure or connection.exception()
+
+    async def _converse(self, container: Container, client: Peer) -> None:
+        with closing(client.stream), suppress(Cut, StreamLost, ConnectionRefusedError, h11.ProtocolError):
+            for lane in (self._up, self._down):  # as connecting would
+                await lane.cross()
+            while isinstance(request := await client.receive(), h11.Request):
+                self._requests += 1
+                if client.http.they_are_waiting_for_100_continue:
+                    await client.send(h11.InformationalResponse(status_code=100, headers=[]))
+                if self._admits(request):
+                    opening = await client.opening()
+                    transfer = self._server.protocol.transfer(request, opening)
+                    async with self._striking if self._faults.due(transfer) else nullcontext():
+                        await self._exchange(container, client, request, opening, transfer)
+                else:
+                    async for _ in client.body():
+                        pass
+                    await client.send(REFUSAL, h11.EndOfMessage())
+                client.http.start_next_cycle()
+
+    def _admits(self, request: h11.Request) -> bool:
+        given, signed = dict(request.headers).get(b"authorization", b""), self._server.protocol.signed
+        return secrets.compare_digest(given, f"Bearer {self._server.token}".encode()) or bool(
+            signed and re.fullmatch(signed, request.target)
+        )
+
+    async def _exchange(
+        self, container: Container, client: Peer, request: h11.Request, opening: bytes, transfer: Transfer | None
+    ) -> None:
+        fault, line = self._faults.due(transfer), (b"%s %s" % (request.method, request.target)).decode()
+        where = f"request {self._requests}, {line.partition('?')[0]:.200}"
+        if transfer == "upload":
+            if self._uploads:  # a retry may replace what an earlier upload published
+                self.saw(await self._server.heads())
+            self._uploads += 1
+        if fault == "before_request":
+            raise self._cut(fault, f"{where}, before any of it reached the server")
+        server = self._server.connect()
+        with closing(server.stream):
+            if fault == "during_transfer" and transfer == "upload" and opening:
+                raise self._cut(fault, f"{where}, {await pass_half(request, opening, server, self._up)} of its body")
+            await pass_on(request, opening, client, server, self._up)
+            response = await server.response()
+            if fault == "before_acknowledgement":
+                opening, before = await server.opening(), self.head
+                self.saw(await self._server.heads())
+                if self.head != before:
+                    raise self._cut(fault, f"{where}, after the server moved {self._branch} to {self.head}")
+            else:
+                opening = await server.opening() if fault and transfer == "download" else b""
+            if fault == "during_transfer" and opening and transfer == "download":
+                raise self._cut(
+                    fault, f"{where}, {await pass_half(response, opening, client, self._down)} of its reply"
+                )
+            if fault in LOCAL:
+                await self._faults.sabotage(str(fault), container, f"{where}, as its reply arrived")
+            await pass_on(response, opening, server, client, self._down)
+
+    def _cut(self, fault: str, where: str) -> Cut:
+        self._faults.fire(fault, where)
+        return Cut()
+
+
+async def pass_on(head: h11.Event, opening: bytes, source: Peer, sink: Peer, lane: Lane) -> None:
+    await lane.cross()
+    await lane.carry(len(opening))
+    await sink.send(head, *[h11.Data(opening)] * bool(opening))
+    async for data in source.body():
+        await lane.carry(len(data))
+        await sink.send(h11.Data(data))
+    await sink.send(h11.EndOfMessage())
+
+
+async def pass_half(head: h11.Event, opening: bytes, sink: Peer, lane: Lane) -> str:
+    await lane.cross()
+    await lane.carry(len(half := opening[: len(opening) // 2]))
+    await sink.send(head, h11.Data(half))
+    return f"after {len(half)} bytes"

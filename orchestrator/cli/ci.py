@@ -96,6 +96,3 @@ def trajectories(folder: Path, trials: tuple[str, ...], output: Path) -> None:
         data = trajectory(row, kind, campaign.plan_sha256, read_evidence(campaign, attempt).texts)
         path.write_text(json.dumps(data, indent=1) + "\n", encoding="ascii")
         click.echo(click.format_filename(path))
-
-
-COMMANDS = (trajectories,)

@@ -15,7 +15,8 @@ from orchestrator.tasks.documents import read_record
 
 MODES = {"live": "Live models", "fake": "Fake provider"}
 
-Count = Annotated[int, Field(strict=True, ge=0)]
+Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
+Count = Annotated[int, Field(strict=True, ge=0), Whole]
 Amount = Annotated[float, Field(strict=True, ge=0)] | None
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 

@@ -64,6 +64,7 @@ def test_unknown_costs_are_not_zero(read):
         (sweep(mode="mixed"), "mode"),
         (sweep(runs=True, passed=0), "runs"),
         (sweep(passed=-1), "passed"),
+        (sweep(passed=1.5), "passed"),
         (sweep(date="08/10/2026"), "YYYY-MM-DD"),
         (sweep(master="main"), "master"),
         (sweep(prompts_hash="A" * 64), "prompts_hash"),
@@ -80,7 +81,7 @@ def test_a_bad_row_is_refused_by_its_place(read, row, problem):
 
 
 def test_a_file_saved_on_windows_reads_the_same(read):
-    text = "\ufeff" + json.dumps([sweep(mode="Live ", master="A8852CF4")], indent=1).replace("\n", "\r\n")
+    text = "\ufeff" + json.dumps([sweep(mode="Live ", master="A8852CF4", runs=3.0)], indent=1).replace("\n", "\r\n")
     assert read(text=text) == read(sweep())
 
 

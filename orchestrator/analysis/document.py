@@ -1,6 +1,7 @@
-"""A document as plain blocks, and its Markdown form. Text in a block is never markup."""
+"""A document as plain blocks, and its Markdown and JSON forms. Text in a block is never markup."""
 
 import html
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -57,6 +58,7 @@ class Forest:
     axis: str
     rows: Sequence[Estimate]
     marks: Sequence[float] = (0,)
+    amounts: bool = False  # drawn as bars from zero, and not as points
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,10 @@ def harmless(text: str) -> str:
 def escaped(text: str) -> str:
     """For HTML and SVG, between tags or in quotes."""
     return html.escape(harmless(text))
+
+
+def as_json(data: object) -> str:
+    return json.dumps(data, default=vars, indent=2)
 
 
 def inline(text: str) -> str:

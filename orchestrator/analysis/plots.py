@@ -10,6 +10,8 @@ PALETTE = ("#2a78c8", "#d9730d", "#8f5fc9", "#159c9c", "#c2508f", "#857a1c", "#6
 MEANINGS = {
     "success": "#1f9469",
     "judged": "#2a78c8",
+    "measured": "#2a78c8",
+    "unknown": "#bcc3cd",
     "failure": "#d1493f",
     "timeout": "#e8a020",
     "infrastructure failure": "#8f5fc9",
@@ -96,7 +98,9 @@ def forest(plot: Forest) -> str:
         if row.interval:
             low, high = map(x, row.interval)
             drawing += f'<line x1="{low}%" x2="{high}%" y1="50%" y2="50%" stroke="{colour}" stroke-width="3"/>'
-        if row.value is not None:
+        if row.value is not None and plot.amounts:
+            drawing += f'<line x1="{x(0)}%" x2="{x(row.value)}%" y1="50%" y2="50%" stroke="{colour}" stroke-width="14"/>'
+        elif row.value is not None:
             drawing += f'<circle cx="{x(row.value)}%" cy="50%" r="5" fill="{colour}"/>'
         rows.append((row.label, drawing, row.text))
     axis = "".join(f'<text x="{x(tick)}%" y="16" text-anchor="middle">{label(tick)}</text>' for tick in x.ticks)

@@ -1,15 +1,19 @@
 """Puts one attempt, or a list of them, into words."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from oracles.records import Omissions, Verdict
 from orchestrator.analysis.document import Block, Heading, Table, Verbatim
 from orchestrator.analysis.status import standing
+from orchestrator.analysis.transcripts import Transcript, read_transcript
 from orchestrator.journal.events import Row, TrialRegraded
 from orchestrator.journal.fold import Attempt
 
 SHOWN_CHARACTERS = 8000
-TITLES = {"prompt.txt": "Prompt", "stdout": "Standard output", "stderr": "Standard error"}
+TITLES = {"prompt.txt": "Prompt", "stdout": "Standard output", "stderr": "Standard error", "vcs-calls": "VCS calls"}
+SHOWN_EVENTS = 200
+UNSAID = {"at", "event", "trial_id", "engine_time_ns", "settings"}
 
 
 def listing_page(attempts: Iterable[Attempt], live: bool) -> Iterator[Block]:
@@ -46,38 +50,94 @@ def brief(file: str | None) -> str:
     return f"{mode} {digest[:12]}"
 
 
-def trial_page(
-    attempt: Attempt, live: bool, texts: Mapping[str, str], verdict: Verdict | None, omitted: Omissions | None
-) -> Iterator[Block]:
+def checks_page(verdict: Verdict) -> Iterator[Block]:
+    yield Heading("Checks")
+    rows = [[c.name, c.aspect, c.cause or "passed", c.detail] for c in verdict.checks]
+    yield Table(["check", "aspect", "result", "detail"], rows)
+    for check in (check for check in verdict.checks if check.differences):
+        yield Heading(f"Expected against actual: {check.name}")
+        yield Table(
+            ["path", "expected", "actual"],
+            [[d.path, brief(d.expected), brief(d.actual)] for d in check.differences],
+        )
+        yield from (Verbatim(f"{d.path}\n{d.diff}", diff=True) for d in check.differences[:3] if d.diff)
+
+
+def particulars(record: Mapping[str, Any]) -> str:
+    return ", ".join(
+        [
+            f"{name} ({particulars(value)})" if isinstance(value, dict) else f"{name} {value}"
+            for name, value in record.items()
+            if value is not None and value is not False and name not in UNSAID
+        ]
+    )
+
+
+def timeline_page(records: Sequence[Mapping[str, Any]]) -> Iterator[Block]:
+    """From plain records, so that a new kind of event needs nothing here."""
+    yield Heading("Timeline")
+    began, half = records[0]["at"], SHOWN_EVENTS // 2
+    shown = records if len(records) <= SHOWN_EVENTS else [*records[:half], *records[-half:]]
+    rows = [[f"{each['at'] - began:.3f}", each["event"], particulars(each)[:400]] for each in shown]
+    if left := len(records) - len(shown):
+        rows.insert(half, ["", "", f"[{left:,} more are in events.jsonl]"])
+    yield Table(["seconds", "event", "detail"], rows)
+
+
+def steps_page(transcript: Transcript) -> Iterator[str]:
+    for number, step in enumerate(transcript.steps.values(), 1):
+        yield f"[step {number}]"
+        yield from filter(None, (step.reasoning_content, step.message))
+        yield from (f"> {call.function_name}: {particulars(call.arguments)}" for call in step.tool_calls)
+        yield from (result.content for result in step.results)
+
+
+def texts_page(trial_id: str, texts: Mapping[str, str], characters: int, kind: str = "") -> Iterator[Block]:
+    """The output of an agent of a known `kind` is shown as its steps."""
+    for name, text in texts.items():
+        if not text:
+            continue
+        yield Heading(TITLES.get(name, name))
+        if name == "stdout" and None not in (transcript := read_transcript(kind, text)).steps:
+            text = "\n".join(steps_page(transcript))
+            if transcript.unread_lines:
+                yield f"Lines that are no steps, and are only in trials/{trial_id}/stdout: {transcript.unread_lines}."
+        if len(text) > characters:
+            half = characters // 2
+            text = f"{text[:half]}\n[the rest is in trials/{trial_id}/{name}]\n{text[-half:]}"
+        yield Verbatim(text)
+
+
+def fields_table(attempt: Attempt) -> Table:
+    record = attempt.row or attempt.trial
+    fields = record.model_dump(exclude={"trial_id", "outcome", "cause", "detail", "state", "artifacts"})
+    fields |= fields.pop("metering", None) or {}
+    fields |= {f"vcs_calls.{name}": value for name, value in (fields.pop("vcs_calls", None) or {}).items()}
+    return Table(["field", "value"], [[name, str(value)] for name, value in fields.items() if value is not None])
+
+
+def opening(attempt: Attempt, live: bool) -> Iterator[Block]:
     row = attempt.row
     yield Heading(f"Trial {attempt.trial.trial_id}: {standing(attempt, live)}" + (f" ({row.cause})" if row else ""))
     if row and row.detail:
         yield Verbatim(row.detail)
-    fields = (row or attempt.trial).model_dump(exclude={"trial_id", "outcome", "cause", "detail", "state", "artifacts"})
-    fields |= fields.pop("metering", None) or {}
-    fields |= {f"vcs_calls.{name}": value for name, value in (fields.pop("vcs_calls", None) or {}).items()}
-    yield Table(["field", "value"], [[name, str(value)] for name, value in fields.items() if value is not None])
-    for name, title in TITLES.items():
-        if text := texts.get(name):
-            yield Heading(title)
-            if len(text) > SHOWN_CHARACTERS:
-                half = SHOWN_CHARACTERS // 2
-                text = f"{text[:half]}\n[the rest is in trials/{attempt.trial.trial_id}/{name}]\n{text[-half:]}"
-            yield Verbatim(text)
+
+
+def judgement_page(attempt: Attempt, verdict: Verdict | None, omitted: Omissions | None) -> Iterator[Block]:
     if verdict:
-        yield Heading("Checks")
-        rows = [[c.name, c.aspect, c.cause or "passed", c.detail] for c in verdict.checks]
-        yield Table(["check", "aspect", "result", "detail"], rows)
-        for check in (check for check in verdict.checks if check.differences):
-            yield Heading(f"Expected against actual: {check.name}")
-            yield Table(
-                ["path", "expected", "actual"],
-                [[d.path, brief(d.expected), brief(d.actual)] for d in check.differences],
-            )
-            yield from (Verbatim(f"{d.path}\n{d.diff}") for d in check.differences[:3] if d.diff)
-    if row and attempt.regrades:
+        yield from checks_page(verdict)
+    if attempt.row and attempt.regrades:
         yield Heading("Regraded")
-        yield from regrade_page((row, each) for each in attempt.regrades)
+        yield from regrade_page((attempt.row, each) for each in attempt.regrades)
     if omitted and omitted.count:
         yield f"The archived state leaves out {omitted.count} special, unreadable or oversized paths:"
         yield Verbatim("\n".join(omitted.examples))
+
+
+def trial_page(
+    attempt: Attempt, live: bool, texts: Mapping[str, str], verdict: Verdict | None, omitted: Omissions | None
+) -> Iterator[Block]:
+    yield from opening(attempt, live)
+    yield fields_table(attempt)
+    yield from texts_page(attempt.trial.trial_id, texts, SHOWN_CHARACTERS)
+    yield from judgement_page(attempt, verdict, omitted)

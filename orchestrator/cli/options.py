@@ -29,6 +29,12 @@ bootstrap = click.option(
     show_envvar=True,
     help="Ask no registry: build images from this host's packages.",
 )
+details = click.option(
+    "--details",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Put the evidence of at most N attempts in the HTML report, failures first.  [default: 1000]",
+)
 output_format = format_option()
 
 

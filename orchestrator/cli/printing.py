@@ -1,6 +1,5 @@
 """Results, on standard output."""
 
-import json
 import shutil
 import sys
 import textwrap
@@ -8,12 +7,12 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from orchestrator.analysis.document import Block, Heading, Table, Verbatim, harmless, markdown, plotless
+from orchestrator.analysis.document import Block, Heading, Table, Verbatim, as_json, harmless, markdown, plotless
 
 
 def emit(form: str, data: object, page: Iterable[Block]) -> None:
     if form == "json":
-        click.echo(json.dumps(data, default=vars, indent=2))
+        click.echo(as_json(data))
     elif form == "markdown":
         click.echo(markdown(page), nl=False)
     elif form == "html":

@@ -32,14 +32,22 @@ def print_status(campaign: "Campaign", form: str) -> int:
     return summary.exit_code
 
 
-def print_report(campaign: "Campaign", form: str) -> int:
-    from orchestrator.analysis import report as analysis
-    from orchestrator.analysis.report_page import report_page
+def print_report(campaign: "Campaign", form: str, details: int | None = None) -> int:
+    from orchestrator.campaign.views import Views
     from orchestrator.cli.printing import emit
 
-    summary = analysis.report(campaign.state, campaign.status())
-    emit(form, summary, report_page(summary))
-    return summary.exit_code
+    views = Views(campaign)
+    if form == "html":
+        click.echo(views.html(details), nl=False)
+    elif form == "csv":
+        click.echo(views.csv(), nl=False)
+    elif form == "junit":
+        from orchestrator.analysis.junit import junit
+
+        click.echo(junit(campaign.state, campaign.live))
+    else:
+        emit(form, views.report, views.page())
+    return views.status.exit_code
 
 
 @click.command()
@@ -57,15 +65,17 @@ def status(folder: Path, form: str) -> None:
 
 @click.command()
 @options.campaign_dir
-@options.output_format
-def report(folder: Path, form: str) -> None:
+@options.format_option("csv", "junit")
+@options.details
+def report(folder: Path, form: str, details: int | None) -> None:
     """Report outcomes, times and paired differences.
 
     \b
-    Example:
-      trialyard report --campaign-dir results/pilot --format markdown > report.md
+    Examples:
+      trialyard report --campaign-dir results/pilot --format html > report.html
+      trialyard report --campaign-dir results/pilot --format csv > rows.csv
     """
-    print_report(load(folder), form)
+    print_report(load(folder), form, details)
 
 
 @click.command()

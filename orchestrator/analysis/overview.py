@@ -1,0 +1,157 @@
+"""A report as plots."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from orchestrator.analysis.document import Bars, Block, Estimate, Forest, Heading, Table
+from orchestrator.analysis.findings import Interval
+from orchestrator.analysis.report import Arm, Comparison, Report
+from orchestrator.analysis.report_page import interval, number
+from orchestrator.journal.causes import JUDGED, OUTCOMES
+from orchestrator.journal.fold import State
+
+PLOTTED_CONDITIONS = 60
+LISTED_GAPS = 100
+STANDINGS = (*OUTCOMES, "running", "unstarted")
+UNITS = {"agent_seconds": "agent seconds", "tokens": "tokens", "usd": "dollars"}
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def labels(factors: list[dict[str, str]]) -> list[str]:
+    """Each names its workflow, and whatever else tells it from the others."""
+    named = [name for name in factors[0] if name == "workflow" or len({each[name] for each in factors}) > 1]
+    return [
+        ", ".join(each[name] if name == "workflow" else f"{words(name)} {each[name]}" for name in named)
+        for each in factors
+    ]
+
+
+def gain(name: str, pairs: int, value: float | None, bounds: Interval | None, series: str) -> Estimate:
+    """A difference in success, in percentage points."""
+    points = bounds and (100 * bounds[0], 100 * bounds[1])
+    return difference(name, pairs, value and 100 * value, points, series)
+
+
+def difference(name: str, pairs: int, value: float | None, bounds: Interval | None, series: str) -> Estimate:
+    spread = interval(bounds, "+") if bounds else "no interval"
+    text = f"{number(value, '+')} ({spread}), {pairs:,} pair{'s' * (pairs != 1)}" if pairs else "no complete pair"
+    return Estimate(name, value, bounds, text, series)
+
+
+def direction(reference: str, candidate: str) -> str:
+    return f"{candidate} minus {reference}"
+
+
+class Overview:
+    def __init__(self, report: Report, state: State) -> None:
+        self.report, self.state = report, state
+        named = list(zip(labels([each.factors for each in report.conditions]), report.conditions, strict=True))
+        self.every_arm = [(label, name, arm) for label, each in named for name, arm in each.arms.items()]
+        self.arms = self.every_arm[: PLOTTED_CONDITIONS * len(report.conditions[0].arms)]
+        self.pairs = [(label, pair) for label, each in named[:PLOTTED_CONDITIONS] for pair in each.comparisons]
+
+    def question(self) -> str:
+        reference, *candidates = self.report.conditions[0].arms
+        if not candidates:
+            return f"How often does {reference} succeed?"
+        return f"How {'do' if candidates[1:] else 'does'} {', '.join(candidates)} compare with {reference}?"
+
+    def totals(self) -> dict[str, Counter[str]]:
+        found: dict[str, Counter[str]] = defaultdict(Counter)
+        for _, name, arm in self.every_arm:
+            found[name].update(arm.counts)
+        return found
+
+    def glance(self) -> Iterator[Block]:
+        rows = [(name, {words(part): counts[part] for part in STANDINGS}) for name, counts in self.totals().items()]
+        yield Bars("All scheduled trials", rows)
+        if overall := self.report.overall[:PLOTTED_CONDITIONS]:
+            gains = [
+                gain(name or "all tasks", o.pairs, o.difference, o.score_interval, direction(o.reference, o.candidate))
+                for name, o in zip(labels([each.factors for each in overall]), overall, strict=True)
+            ]
+            yield Forest("Difference in success, on these tasks", "percentage points, 95% score interval", gains)
+
+    def outcomes(self) -> Iterator[Block]:
+        if (count := len(self.report.conditions)) > PLOTTED_CONDITIONS:
+            yield f"Plots by condition show the first {PLOTTED_CONDITIONS} of {count:,}. All are under Conditions."
+        rows = [(f"{label}: {name}", {words(p): arm.counts[p] for p in STANDINGS}) for label, name, arm in self.arms]
+        yield Bars("By condition", rows)
+        causes: dict[str, Counter[str]] = defaultdict(lambda: Counter(dict.fromkeys(self.report.conditions[0].arms, 0)))
+        for _, name, arm in self.every_arm:
+            for cause, times in arm.causes.items():
+                causes[cause][name] += times
+        if causes:
+            yield Bars("Why trials did not succeed", sorted(causes.items(), key=lambda item: -item[1].total()))
+
+    def differences(self) -> Iterator[Block]:
+        if not self.pairs:
+            yield "This campaign has one arm, so nothing is paired."
+            return
+        gains = [self._gain(label, pair) for label, pair in self.pairs]
+        yield Forest("Success (higher is better)", "percentage points, 95% score interval", gains)
+        measures: dict[tuple[str, str | None], list[Estimate]] = defaultdict(list)
+        for label, pair in self.pairs:
+            for d in (d for d in pair.differences if d.metric != "success"):
+                series = direction(pair.reference, pair.candidate)
+                measures[d.metric, d.convention].append(difference(label, d.pairs, d.mean, d.interval, series))
+        for (metric, convention), rows in measures.items():
+            unit = UNITS.get(metric, words(metric))
+            title = f"{unit.capitalize()} where both succeeded ({convention}; lower is better)"
+            yield Forest(title, f"mean {unit}, descriptive 95% bootstrap interval", rows)
+
+    @staticmethod
+    def _gain(label: str, pair: Comparison) -> Estimate:
+        mean = next((d.mean for d in pair.differences if d.metric == "success"), None)
+        return gain(label, pair.complete_pairs, mean, pair.score_interval, direction(pair.reference, pair.candidate))
+
+    def resources(self) -> Iterator[Block]:
+        for timing in sorted({timing for *_, arm in self.arms for timing in arm.median_agent_seconds_if_successful}):
+            medians = [arm.median_agent_seconds_if_successful.get(timing) for *_, arm in self.arms]
+            yield self._amounts(f"Median time of a success ({timing})", "agent seconds", medians)
+        for measure in ("tokens", "usd"):
+            if any(arm.resources[measure].observed for *_, arm in self.every_arm):
+                spent = [arm.resources[measure].per_success for *_, arm in self.arms]
+                yield self._amounts(f"{UNITS[measure].capitalize()} for each success", "failures and retries too", spent)
+            else:
+                yield f"No {UNITS[measure]} were measured."
+
+    def _amounts(self, title: str, axis: str, values: list[float | None]) -> Forest:
+        def text(arm: Arm, value: float | None) -> str:
+            return number(value) if arm.counts["success"] else "no success"
+
+        rows = [
+            Estimate(f"{label}: {name}", value, None, text(arm, value), name)
+            for (label, name, arm), value in zip(self.arms, values, strict=True)
+        ]
+        return Forest(title, axis, rows, amounts=True)
+
+    def coverage(self) -> Iterator[Block]:
+        def split(counts: dict[str, int]) -> dict[str, int]:
+            rest = {words(part): counts[part] for part in STANDINGS if part not in JUDGED}
+            return {"judged": sum(counts[outcome] for outcome in JUDGED), **rest}
+
+        rows = [(f"{label}: {name}", split(arm.counts)) for label, name, arm in self.every_arm]
+        if gaps := [(label, parts) for label, parts in rows if parts["judged"] < sum(parts.values())]:
+            yield Bars("Where trials have no verdict", gaps[:LISTED_GAPS])
+            yield from [f"The first {LISTED_GAPS} of {len(gaps):,} are shown."] * (len(gaps) > LISTED_GAPS)
+        else:
+            yield "Every scheduled trial was judged."
+        yield from gaps_table(self.state)
+        measured: dict[str, Counter[str]] = defaultdict(Counter)
+        for measure, unit in UNITS.items():
+            for _, name, arm in self.every_arm:
+                seen = arm.resources[measure]
+                measured[f"{unit}: {name}"].update(measured=seen.observed, unknown=seen.attempts - seen.observed)
+        yield Bars("What was measured, over all attempts", list(measured.items()))
+
+
+def gaps_table(state: State) -> Iterator[Block]:
+    rows = [attempt.row for attempt in state.counted() if attempt.row and attempt.row.cause == "not_applicable"]
+    gaps = sorted(Counter((row.workflow, row.subject, row.detail) for row in rows).items())
+    if gaps:
+        yield Heading("What could not be tried")
+        yield Table(["workflow", "subject", "why", "trials"], [[*gap, str(count)] for gap, count in gaps])

@@ -1,0 +1,131 @@
+"""The report as one HTML file. The list of trials and their evidence are packed, and drawn only when asked for."""
+
+import json
+import re
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from orchestrator.analysis.document import Block, Heading, escaped, harmless
+from orchestrator.analysis.overview import Overview, labels, words
+from orchestrator.analysis.report import Report
+from orchestrator.analysis.report_page import answer_page, condition_page, number, report_page
+from orchestrator.analysis.status import standing
+from orchestrator.analysis.status_page import status_page
+from orchestrator.analysis.webpage import asset, element, fragment, frame
+from orchestrator.journal.fold import State
+
+PACKED = re.compile(r'(?<=<script type="text/plain" class="packed">)[^<]*')
+TRIALS_IN_A_PACK = 20
+COLUMNS = ("trial", "workflow", "subject", "agent", "fault", "outcome", "cause", "seconds", "tokens", "dollars")
+
+
+def pack(data: object) -> str:
+    packed = zlib.compress(json.dumps(data).encode(), 1)
+    return f'<script type="text/plain" class="packed">{b64encode(packed).decode()}</script>'
+
+
+def pieces(page: str) -> Iterator[str]:
+    """All that a page can show, whichever zlib packed it."""
+    yield from PACKED.sub("", page).split("\n")
+    for packed in PACKED.finditer(page):
+        yield zlib.decompressobj().decompress(b64decode(packed[0], validate=True), 1 << 30).decode()
+
+
+def sections(blocks: Iterable[Block]) -> list[tuple[str, list[Block]]]:
+    """Of blocks that begin with a heading."""
+    found: list[tuple[str, list[Block]]] = []
+    for block in blocks:
+        if isinstance(block, Heading):
+            found.append((block.text, []))
+        else:
+            found[-1][1].append(block)
+    return found
+
+
+def folded(title: str, blocks: Iterable[Block], shown: bool = False) -> str:
+    return f"<details{' open' * shown}><summary>{escaped(title)}</summary>{fragment(blocks, 3)}</details>"
+
+
+def trial_fragment(page: Iterable[Block]) -> str:
+    (title, lead), *rest = sections(page)
+    parts = (folded(name, blocks, name not in ("Prompt", "Row")) for name, blocks in rest)
+    return fragment([Heading(title), *lead]) + "".join(parts)
+
+
+def tiles(overview: Overview) -> str:
+    figures = []
+    for name, counts in overview.totals().items():
+        verified = f"{counts['success'] / counts['started']:.1%}" if counts["started"] else "unknown"
+        figures.append((name, verified, f"{counts['success']:,} of {counts['started']:,} started trials verified"))
+    report = overview.report
+    counts, workflows = report.counts, len({each.factors["workflow"] for each in report.conditions})
+    figures.append(("finished", f"{counts['finished']:,}", f"of {counts['scheduled']:,}; workflows: {workflows:,}"))
+    if spent := report.spending:
+        whole = "" if not spent.unaccounted_requests else "at least "
+        usd = "unknown" if spent.measured_usd is None else f"{whole}${number(spent.measured_usd)}"
+        figures.append(("spent", usd, f"{whole}{spent.measured_tokens:,} tokens"))
+    cells = (f"<div><span>{escaped(a)}</span><b>{escaped(b)}</b><span>{escaped(c)}</span></div>" for a, b, c in figures)
+    return f'<div class="tiles">{"".join(cells)}</div>'
+
+
+def index(state: State, live: bool) -> Iterator[list[object]]:
+    for attempt in (attempt for chain in state.chains.values() for attempt in chain):
+        trial, row = attempt.trial, attempt.row
+        names = map(harmless, (trial.trial_id, trial.workflow, trial.subject, trial.agent, trial.fault))
+        measures = (row.cause, row.agent_seconds, row.tokens, row.usd) if row else ("", None, None, None)
+        yield [*names, standing(attempt, live), *measures]
+
+
+def explorer(state: State, live: bool, detailed: list[str], pages: Iterator[Iterable[Block]]) -> str:
+    listing = {"columns": COLUMNS, "rows": list(index(state, live)), "detailed": detailed, "each": TRIALS_IN_A_PACK}
+    packs = [pack(listing)]
+    while some := [trial_fragment(page) for page in islice(pages, TRIALS_IN_A_PACK)]:
+        packs.append(pack(some))
+    bound = ""
+    if len(detailed) < (ended := sum(bool(attempt.row) for attempt in state.attempts.values())):
+        bound = element(
+            f"This file holds the evidence of {len(detailed):,} of the {ended:,} attempts that have ended, failures "
+            "first. `trialyard show` opens any of them, and `report --details N` includes more."
+        )
+    return bound + asset("explorer.html") + "\n".join(packs)
+
+
+def report_webpage(report: Report, state: State, trials: str, origin: str) -> str:
+    """`trials` is the explorer, and `origin` says what the page was made from."""
+    overview = Overview(report, state)
+    answer = list(answer_page(report))
+    notes = [block for block in status_page(report) if isinstance(block, str) and block not in answer]
+    conditions = [sections(condition_page(each)) for each in report.conditions]
+    (_, counts), *rest = sections(block for block in report_page(report) if block not in answer)
+    of_conditions = {title for parts in conditions for title, _ in parts}
+    tables = [
+        folded(name, [block for _, blocks in parts for block in blocks])
+        for name, parts in zip(labels([each.factors for each in report.conditions]), conditions, strict=True)
+    ]
+    parts = {
+        "Outcomes": fragment(overview.outcomes(), 3),
+        "Paired differences": fragment(overview.differences(), 3),
+        "Time and cost": fragment(overview.resources(), 3),
+        "Coverage": fragment(overview.coverage(), 3),
+        "Trials": trials,
+        "Conditions": folded("All trials", counts) + "\n".join(tables),
+        **{title: fragment(blocks, 3) for title, blocks in rest if title not in of_conditions},
+    }
+    anchors = {title: re.sub(r"\W+", "-", title.lower()) for title in parts}
+    links = "".join(f'<a href="#{anchors[title]}">{escaped(words(title))}</a>' for title in parts)
+    body = [
+        f'<nav><a href="#top"><b>Trialyard</b></a>{links}</nav>',
+        f"<header>{element(Heading(overview.question()), 1)}",
+        f'<div class="answer{" eligible" * report.claim_eligible}">{fragment(answer, 3)}</div>',
+        tiles(overview),
+        fragment(overview.glance()),
+        f'<div class="notes">{fragment(notes)}</div></header>',
+        *(
+            f'<section id="{anchors[title]}">{element(Heading(title))}\n{content}</section>'
+            for title, content in parts.items()
+        ),
+        f'<footer data-origin="{escaped(origin)}">`trialyard verify --report` recounts this page.</footer>',
+    ]
+    return frame(overview.question(), "\n".join(body), asset("explorer.js"))

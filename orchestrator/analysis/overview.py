@@ -115,7 +115,9 @@ class Overview:
         for measure in ("tokens", "usd"):
             if any(arm.resources[measure].observed for *_, arm in self.every_arm):
                 spent = [arm.resources[measure].per_success for *_, arm in self.arms]
-                yield self._amounts(f"{UNITS[measure].capitalize()} for each success", "failures and retries too", spent)
+                yield self._amounts(
+                    f"{UNITS[measure].capitalize()} for each success", "failures and retries too", spent
+                )
             else:
                 yield f"No {UNITS[measure]} were measured."
 

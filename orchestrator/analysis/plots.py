@@ -99,7 +99,9 @@ def forest(plot: Forest) -> str:
             low, high = map(x, row.interval)
             drawing += f'<line x1="{low}%" x2="{high}%" y1="50%" y2="50%" stroke="{colour}" stroke-width="3"/>'
         if row.value is not None and plot.amounts:
-            drawing += f'<line x1="{x(0)}%" x2="{x(row.value)}%" y1="50%" y2="50%" stroke="{colour}" stroke-width="14"/>'
+            drawing += (
+                f'<line x1="{x(0)}%" x2="{x(row.value)}%" y1="50%" y2="50%" stroke="{colour}" stroke-width="14"/>'
+            )
         elif row.value is not None:
             drawing += f'<circle cx="{x(row.value)}%" cy="50%" r="5" fill="{colour}"/>'
         rows.append((row.label, drawing, row.text))

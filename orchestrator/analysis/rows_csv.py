@@ -38,7 +38,11 @@ def rows_csv(state: State, live: bool) -> str:
     writer = csv.writer(text := io.StringIO())
     writer.writerow([*map(".".join, paths), "counted"])
     for attempt in (attempt for chain in state.chains.values() for attempt in chain):
-        fields = {**vars(attempt.row or attempt.trial), "outcome": standing(attempt, live), "retry_of": attempt.retry_of}
+        fields = {
+            **vars(attempt.row or attempt.trial),
+            "outcome": standing(attempt, live),
+            "retry_of": attempt.retry_of,
+        }
         line = []
         for first, *rest in paths:
             value = fields.get(first)

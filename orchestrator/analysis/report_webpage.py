@@ -10,7 +10,7 @@ from itertools import islice
 from orchestrator.analysis.document import Block, Heading, escaped, harmless
 from orchestrator.analysis.overview import Overview, labels, words
 from orchestrator.analysis.report import Report
-from orchestrator.analysis.report_page import answer_page, condition_page, number, report_page
+from orchestrator.analysis.report_page import condition_page, number, report_page
 from orchestrator.analysis.status import standing
 from orchestrator.analysis.status_page import status_page
 from orchestrator.analysis.webpage import asset, element, fragment, frame
@@ -60,8 +60,8 @@ def tiles(overview: Overview) -> str:
         verified = f"{counts['success'] / counts['started']:.1%}" if counts["started"] else "unknown"
         figures.append((name, verified, f"{counts['success']:,} of {counts['started']:,} started trials verified"))
     report = overview.report
-    counts, workflows = report.counts, len({each.factors["workflow"] for each in report.conditions})
-    figures.append(("finished", f"{counts['finished']:,}", f"of {counts['scheduled']:,}; workflows: {workflows:,}"))
+    total, workflows = report.counts, len({each.factors["workflow"] for each in report.conditions})
+    figures.append(("finished", f"{total['finished']:,}", f"of {total['scheduled']:,}; workflows: {workflows:,}"))
     if spent := report.spending:
         whole = "" if not spent.unaccounted_requests else "at least "
         usd = "unknown" if spent.measured_usd is None else f"{whole}${number(spent.measured_usd)}"
@@ -95,7 +95,7 @@ def explorer(state: State, live: bool, detailed: list[str], pages: Iterator[Iter
 def report_webpage(report: Report, state: State, trials: str, origin: str) -> str:
     """`trials` is the explorer, and `origin` says what the page was made from."""
     overview = Overview(report, state)
-    answer = list(answer_page(report))
+    answer: list[Block] = []
     notes = [block for block in status_page(report) if isinstance(block, str) and block not in answer]
     conditions = [sections(condition_page(each)) for each in report.conditions]
     (_, counts), *rest = sections(block for block in report_page(report) if block not in answer)

@@ -51,7 +51,7 @@ def rows_problems(campaign: Campaign) -> Iterator[str]:
 def text_problems(name: str, stored: Iterator[str], fresh: Iterator[str]) -> Iterator[str]:
     for ours, theirs in zip_longest(stored, fresh, fillvalue=""):
         if ours != theirs:
-            start = max(0, len(commonprefix([ours, theirs])) - 30)
+            start = max(0, len(commonprefix([ours, theirs])) - 30)  # noqa: RUF071
             yield f"{name} has {ours[start : start + 70]!r} where the events give {theirs[start : start + 70]!r}"
             return
 

@@ -46,7 +46,7 @@ class Verification:
 def hash_file(path: Path, packed: bool = False) -> str:
     with path.open("rb") as file:
         stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) if packed else file
-        return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def entries(folder: Path) -> list[os.DirEntry[str]]:

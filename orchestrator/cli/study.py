@@ -46,7 +46,7 @@ def study() -> None:
 @study.command()
 @click.argument("folder", type=options.FOLDER)
 def new(folder: Path) -> None:
-    """Write a protocol, a consent text and a Dockerfile to start from."""
+    """Write a protocol and a consent text to start from."""
     from orchestrator.study.freeze import scaffold
 
     click.echo(f"Edit it, and then:\n  trialyard study plan --protocol {quoted(scaffold(folder))} --study-dir DIR")

@@ -6,11 +6,13 @@ from pathlib import Path
 from orchestrator.campaign.folder import PLAN
 from orchestrator.campaign.freeze import freeze
 from orchestrator.campaign.host import Host
+from orchestrator.campaign.locks import measurement_lock
 from orchestrator.campaign.sources import load_sources, locate
 from orchestrator.errors import Refusal
 from orchestrator.journal import durable
 from orchestrator.plan.manifest import MAX_TRIALS, Agent, Manifest
 from orchestrator.plan.plan import Plan, decode_plan, encode_plan
+from orchestrator.sandbox.environments import environment
 from orchestrator.sandbox.policy import BIN
 from orchestrator.study.folder import DESIGN, MARK, SHARED, Study
 from orchestrator.study.protocol import ORDERS, PLACEHOLDER, Design, Protocol
@@ -43,7 +45,7 @@ def manifest_of(protocol: Protocol) -> Manifest:
         name="participant" if protocol.mode == "real" else "rehearsal",
         command=[f"{BIN}/sh", "-c", SHELL, f"{BIN}/sh", GREETING],
         env={"TERM": "xterm"},
-        image=protocol.image,
+        image=environment(protocol.packages, [], {}).tag if protocol.packages else protocol.image,
         dockerfile=protocol.dockerfile,
     )
     return Manifest(
@@ -71,6 +73,9 @@ def freeze_study(path: Path, folder: Path, host: Host) -> None:
     sources = load_sources(path, folder, manifest_of(protocol))
     if {entry.name for entry in folder.glob("*")} - {SHARED} and not (folder / DESIGN).exists():
         raise Refusal(f"{folder} holds other files; plan in an empty folder")
+    if protocol.packages:
+        with measurement_lock(host.engine.lock_path, False, host.step):
+            host.images.ensure(environment(protocol.packages, [], {}))
     freeze(sources, folder / SHARED, host)
 
     stored = (folder / SHARED / PLAN).read_bytes()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.analysis.document import Block, Heading, Table, Verbatim
+from orchestrator.analysis.document import Block, Estimate, Forest, Heading, Table, Verbatim
 from orchestrator.study.protocol import ORDERS, Design, Protocol
 from orchestrator.study.workload import SCALES
 
@@ -126,17 +126,21 @@ def report_page(protocol: Protocol, report: "Report") -> Iterator[Block]:
         "its best. Data that does not vary gives no interval, and is no evidence that the subjects are alike."
     )
     yield Heading(f"{label(protocol)}Strata, exploratory")
-    yield Table(
-        ["Stratum", "In sequences 0, 1, 2, 3", who.capitalize(), f"Difference in {primary.name}", "95% interval"],
+    yield Forest(
+        f"{label(protocol)}{who.capitalize()}",
+        f"{primary.name}, {candidate} minus {reference} (95% interval)",
         [
-            [
-                stratum,
-                ", ".join(map(str, report.allocation[stratum])),
-                str(effect.participants),
-                figure(effect.estimate, "+"),
-                span(effect.interval),
-            ]
-            for stratum, effect in primary.strata.items()
+            Estimate(
+                f"{name}: {e.participants}", e.estimate, e.interval, f"{figure(e.estimate, '+')} ({span(e.interval)})"
+            )
+            for name, e in (("All strata", primary.effect), *primary.strata.items())
+        ],
+    )
+    yield Table(
+        ["Sequence", *report.allocation],
+        [
+            [order.describe(protocol), *(str(c[n]) for c in report.allocation.values())]
+            for n, order in enumerate(ORDERS)
         ],
     )
     yield Heading(f"{label(protocol)}Scored tasks")

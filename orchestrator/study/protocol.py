@@ -36,6 +36,7 @@ class Protocol(Environment):
     approval: Stated | None = None
     subjects: list[Subject] = Field(["git", "oak"], min_length=2, max_length=2)
     practice: list[Text] = Field([], max_length=50)
+    packages: list[Text] = []
     training: dict[Subject, Text] = {}  # files
     instruction_level: Level = "cheatsheet"
     task_timeout_seconds: float = Field(900, gt=0, le=86_400)
@@ -49,6 +50,8 @@ class Protocol(Environment):
     def _fair(self) -> Self:
         if self.mode == "real" and not self.approval:
             raise ValueError("a real study needs `approval`: who approved it, or why it needs no approval")
+        if self.packages and (self.image or self.dockerfile):
+            raise ValueError("give packages, image or dockerfile, and only one of them")
         if "stop" in self.strata:
             raise ValueError("a stratum cannot be called stop, which participants type to leave; rename it")
         if len(set(self.subjects)) < 2:

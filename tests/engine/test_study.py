@@ -33,7 +33,7 @@ class Screen:
 
     def see(self, pattern):
         while not (match := re.compile(pattern).search(self.text, self.place)):
-            until(lambda: select.select([self.fd], [], [], 0.1)[0] or self.process.poll() is not None, 300)
+            until(lambda: select.select([self.fd], [], [], 0.1)[0] or self.process.poll() is not None, 120)
             assert select.select([self.fd], [], [], 0)[0], f"no {pattern} in:\n{self.text}"
             self.text += os.read(self.fd, 1 << 16).decode(errors="replace")
         self.place = match.end()
@@ -100,9 +100,10 @@ def take_part(folder, number):
     for _ in range(2):
         subject, word = screen.begin()
         words.add(word)
-        screen.type(f"stty size; ls /sys/class/net; (echo secret-$(({number} + 7000)); exec sleep 999)")
-        screen.see(r"31 133\s+lo\s+secret-700\d")
-        os.write(screen.fd, b"\x03")  # for the sleep, and not for the controller
+        screen.type("stty size; ls /sys/class/net; sed s/^/secret-/")
+        screen.answer(r"31 133\s+lo\s", 7000 + number)
+        screen.see("secret-700")
+        os.write(screen.fd, b"\x03")  # for sed, and not for the controller
         screen.see(r"task\$ ")
         screen.type("rm untracked.txt" if (number, subject) == (0, "oak") else "")
         screen.type(SOLVE.format(word=word, commit=COMMIT[subject]))

@@ -1,0 +1,4 @@
+from examining import pose
+from oracle import checks
+
+pose(checks)

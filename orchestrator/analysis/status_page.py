@@ -12,6 +12,7 @@ STOPS = {
     "usage_overrun": "a request used more than was reserved for it",
     "repeated_infrastructure_failures": "several trials in a row failed for reasons that were not the agent's",
     "engine_unavailable": "the Docker Engine stopped answering",
+    "no_usable_node": "no node of the cluster could run its next trial",
     "controller_error": "the controller met an error",
     "operator_stop": "it was told to",
 }

@@ -51,6 +51,7 @@ CAUSES = {
     "controller_error": Cause("infrastructure_failure", "infrastructure"),
     "operator_stop": Cause("interrupted", "infrastructure", "RUNNING"),
     "controller_lost": Cause("interrupted", "infrastructure", "RUNNING"),
+    "node_lost": Cause("interrupted", "infrastructure", "RUNNING"),
     "uncertain_start": Cause("interrupted", "infrastructure", "RUNNING"),
     "budget_truncated": Cause("interrupted", "infrastructure"),
     "budget_exhausted": Cause("interrupted", "infrastructure"),

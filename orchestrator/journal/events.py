@@ -81,6 +81,7 @@ class Row(Trial):
     agent_version: str | None = None
     sitting: int | None = None
     host: str | None = None
+    node: str | None = None  # of a cluster
     load: NonNegativeFloat | None = None
     image_cache: Literal["cold", "warm"] | None = None
     output_bytes: NonNegativeInt | None = None
@@ -124,6 +125,7 @@ class SittingEnded(Stamped):
 class TrialStarted(Stamped):
     event: Literal["trial_started"] = "trial_started"
     trial_id: str
+    node: str | None = None
 
 
 class TrialFinished(Stamped):
@@ -303,6 +305,24 @@ class WorkloadRated(StudyEvent):
     ratings: dict[str, Annotated[int, Field(ge=0, le=100)] | None]
 
 
+class NodeChecked(Stamped):
+    """A cluster's node has the plan's images. It gets trials only if its drill held."""
+
+    event: Literal["node_checked"] = "node_checked"
+    node: str
+    engine: dict[str, str]
+    images_sent: list[str]
+    drill: DrillFinished
+
+
+class NodeDropped(Stamped):
+    """It gets no more trials in this sitting."""
+
+    event: Literal["node_dropped"] = "node_dropped"
+    node: str
+    detail: str
+
+
 Event = Annotated[
     SittingStarted
     | SittingEnded
@@ -317,6 +337,8 @@ Event = Annotated[
     | EngineGap
     | EngineReconciled
     | LeftoversRemoved
+    | NodeChecked
+    | NodeDropped
     | RequestReserved
     | RequestSettled
     | RequestDenied

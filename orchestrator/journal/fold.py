@@ -16,6 +16,7 @@ class Attempt:
     trial: Trial
     retry_of: str | None = None
     started: bool = False
+    node: str | None = None
     row: Row | None = None
     regrades: tuple[events.TrialRegraded, ...] = ()
 
@@ -57,7 +58,7 @@ class State:
         elif event.event == "engine_event":
             self._find(event.trial_id)
         elif event.event == "trial_started":
-            self._start(event.trial_id)
+            self._start(event.trial_id).node = event.node
         elif event.event == "trial_finished":
             self._finish(self._find(event.trial_id), event.row)
         else:

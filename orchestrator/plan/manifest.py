@@ -126,7 +126,7 @@ class Manifest(Settings):
     faults: list[Fault] = Field(["none"], min_length=1)
     compare: Annotated[Literal["subject", "agent"], AnyCase] = "subject"
     counted_attempt: Annotated[Literal["first", "first_judged", "last"], AnyCase] = "first"
-    parallel: int = Field(1, ge=1, le=256)
+    parallel: int = Field(1, ge=1, le=4096)
     trial_timeout_seconds: Seconds = 120
     max_wall_seconds: Seconds = 3600
     max_trials: int = Field(100, ge=1, le=MAX_TRIALS)

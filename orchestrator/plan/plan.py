@@ -75,6 +75,12 @@ class Plan(Record):
     gaps: dict[str, str] = {}  # by workflow and subject: why it cannot be done, and so has no fixture
     study: Literal["real", "rehearsal"] | None = None  # set for one participant's tasks, and by no manifest
 
+    @property
+    def image_ids(self) -> set[str]:
+        """Every image that a trial can need, and so all that a cluster's nodes are sent."""
+        own = (fixture.image for fixture in self.fixtures.values() if fixture.image)
+        return {self.evaluator_image, *self.images.values(), *own}
+
     def image(self, trial: Trial) -> str:
         return self.images[key(trial.workflow, trial.subject, trial.agent)]
 

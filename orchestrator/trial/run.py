@@ -20,7 +20,7 @@ from orchestrator.trial.output import Capture
 from orchestrator.trial.spec import STOP_SECONDS, Controller, Person, TrialSpec
 
 if TYPE_CHECKING:
-    from orchestrator.gateway.door import Door
+    from orchestrator.gateway.doorway import Doorway as Door
 
 DRAIN_SECONDS = 5
 REFUSED_SECONDS = 2  # for an agent that the gateway has stopped serving to say its last words

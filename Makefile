@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 demo: .venv/.installed
 	$(BIN)/trialyard demo $(ARGS)
 
-test: .venv/.installed-dev .venv/.compose
+test: .venv/.installed-dev .venv/.compose .venv/.browser
 	$(BIN)/trialyard images build --bootstrap
 	$(BIN)/pytest $(ARGS)
 
@@ -37,4 +37,11 @@ $(BIN)/pip:
 .venv/.compose: | $(BIN)/pip
 	docker compose version >/dev/null 2>&1 || micromamba create -q -y -p "$(CURDIR)/.venv/compose" -c conda-forge docker-compose \
 		|| { echo "The tests need Docker Compose 2 or later. Install it, or micromamba to fetch it." >&2; exit 1; }
+	touch $@
+
+# The HTML report is tested in a real browser.
+.venv/.browser: | $(BIN)/pip
+	command -v chromium-headless-shell >/dev/null || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+		apt-get install -qq --no-install-recommends chromium-headless-shell fonts-dejavu-core >/dev/null; } \
+		|| { echo "The tests need chromium-headless-shell. Install Debian's package of that name." >&2; exit 1; }
 	touch $@

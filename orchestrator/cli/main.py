@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from orchestrator import __version__
-from orchestrator.cli import ci, reading, running, study, tasks, upkeep
+from orchestrator.cli import ci, reading, running, sharing, study, tasks, upkeep
 from orchestrator.cli.arena import arena
 from orchestrator.errors import Refusal
 
@@ -65,7 +65,14 @@ def completion(shell: str) -> None:
     sys.exit(main(prog_name="trialyard"))
 
 
-for command in (*running.COMMANDS, *reading.COMMANDS, *study.COMMANDS, *tasks.COMMANDS, *upkeep.COMMANDS):
+for command in (
+    *running.COMMANDS,
+    *reading.COMMANDS,
+    *sharing.COMMANDS,
+    *study.COMMANDS,
+    *tasks.COMMANDS,
+    *upkeep.COMMANDS,
+):
     main.add_command(command)
 main.add_command(arena)
 main.add_command(ci.trajectories)

@@ -58,6 +58,10 @@ unpack(0).then(({ columns, rows, detailed, each }) => {
     const pages = await unpack(1 + Math.floor(place / each));
     if (hash !== location.hash) return;
     $("#evidence").innerHTML = pages[place % each]; // made, and escaped, as the rest of the page is
+    for (const aspect of dialog.querySelectorAll("td:nth-child(2)")) {
+      const result = ["completion", "preservation"].includes(aspect.textContent) && aspect.nextElementSibling;
+      if (result) result.className = result.textContent === "passed" ? "success" : "failure";
+    }
     dialog.showModal();
     dialog.scrollTop = 0;
   }

@@ -31,8 +31,8 @@ def labels(factors: list[dict[str, str]]) -> list[str]:
 
 def gain(name: str, pairs: int, value: float | None, bounds: Interval | None, series: str) -> Estimate:
     """A difference in success, in percentage points."""
-    points = bounds and (100 * bounds[0], 100 * bounds[1])
-    return difference(name, pairs, value and 100 * value, points, series)
+    points = bounds and (round(100 * bounds[0], 1), round(100 * bounds[1], 1))
+    return difference(name, pairs, value and round(100 * value, 1), points, series)
 
 
 def difference(name: str, pairs: int, value: float | None, bounds: Interval | None, series: str) -> Estimate:
@@ -51,7 +51,14 @@ class Overview:
         named = list(zip(labels([each.factors for each in report.conditions]), report.conditions, strict=True))
         self.every_arm = [(label, name, arm) for label, each in named for name, arm in each.arms.items()]
         self.arms = self.every_arm[: PLOTTED_CONDITIONS * len(report.conditions[0].arms)]
-        self.pairs = [(label, pair) for label, each in named[:PLOTTED_CONDITIONS] for pair in each.comparisons]
+        self.pairs = [
+            (self._against(label, pair.candidate), pair)
+            for label, each in named[:PLOTTED_CONDITIONS]
+            for pair in each.comparisons
+        ]
+
+    def _against(self, label: str, candidate: str) -> str:
+        return f"{label}: {candidate}" if len(self.state.plan.manifest.arms) > 2 else label
 
     def question(self) -> str:
         reference, *candidates = self.report.conditions[0].arms
@@ -70,7 +77,13 @@ class Overview:
         yield Bars("All scheduled trials", rows)
         if overall := self.report.overall[:PLOTTED_CONDITIONS]:
             gains = [
-                gain(name or "all tasks", o.pairs, o.difference, o.score_interval, direction(o.reference, o.candidate))
+                gain(
+                    self._against(name or "all tasks", o.candidate),
+                    o.pairs,
+                    o.difference,
+                    o.score_interval,
+                    direction(o.reference, o.candidate),
+                )
                 for name, o in zip(labels([each.factors for each in overall]), overall, strict=True)
             ]
             yield Forest("Difference in success, on these tasks", "percentage points, 95% score interval", gains)
@@ -101,7 +114,7 @@ class Overview:
         for (metric, convention), rows in measures.items():
             unit = UNITS.get(metric, words(metric))
             title = f"{unit.capitalize()} where both succeeded ({convention}; lower is better)"
-            yield Forest(title, f"mean {unit}, descriptive 95% bootstrap interval", rows)
+            yield Forest(title, "mean, descriptive 95% bootstrap interval", rows)
 
     @staticmethod
     def _gain(label: str, pair: Comparison) -> Estimate:
@@ -111,15 +124,18 @@ class Overview:
     def resources(self) -> Iterator[Block]:
         for timing in sorted({timing for *_, arm in self.arms for timing in arm.median_agent_seconds_if_successful}):
             medians = [arm.median_agent_seconds_if_successful.get(timing) for *_, arm in self.arms]
-            yield self._amounts(f"Median time of a success ({timing})", "agent seconds", medians)
+            yield self._amounts(f"Median time of a success ({timing})", "seconds", medians)
+        unmeasured = []
         for measure in ("tokens", "usd"):
             if any(arm.resources[measure].observed for *_, arm in self.every_arm):
                 spent = [arm.resources[measure].per_success for *_, arm in self.arms]
                 yield self._amounts(
-                    f"{UNITS[measure].capitalize()} for each success", "failures and retries too", spent
+                    f"{UNITS[measure].capitalize()} of all attempts, for each success", UNITS[measure], spent
                 )
             else:
-                yield f"No {UNITS[measure]} were measured."
+                unmeasured.append(UNITS[measure])
+        if unmeasured:
+            yield f"No {' or '.join(unmeasured)} were measured."
 
     def _amounts(self, title: str, axis: str, values: list[float | None]) -> Forest:
         def text(arm: Arm, value: float | None) -> str:

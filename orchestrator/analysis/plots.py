@@ -56,19 +56,29 @@ def colours(names: Iterable[str]) -> dict[str, str]:
     return {name: MEANINGS.get(name) or next(spare) for name in dict.fromkeys(names)}
 
 
-def figure(title: str, key: dict[str, str], rows: Iterable[tuple[str, str, str]]) -> str:
+def figure(kind: str, title: str, key: dict[str, str], rows: Iterable[tuple[str, str, str]]) -> str:
+    """Rows whose labels agree up to a colon stand together."""
     swatches = "".join(
         f'<span><svg width="10" height="10"><rect width="10" height="10" rx="2" fill="{colour}"/></svg> '
         f"{escaped(name)}</span>"
         for name, colour in key.items()
         if name
     )
-    lines = "".join(
-        f'<tr><th scope="row">{escaped(name)}</th><td><svg aria-hidden="true">{drawing}</svg></td>'
-        f"<td>{escaped(text)}</td></tr>"
-        for name, drawing, text in rows
-    )
-    return f"<figure><figcaption><b>{escaped(title)}</b>{swatches}</figcaption><table>{lines}</table></figure>"
+    lines, above = [], ""
+    for name, drawing, text in rows:
+        group = name.rpartition(": ")[0]
+        if group and above and group != above:
+            lines.append('<tr class="gap"><td colspan="3">')
+        lines.append(
+            f'<tr><th scope="row">{escaped(name)}<td><svg aria-hidden="true">{drawing}</svg><td>{escaped(text)}'
+        )
+        above = group
+    caption = f"<figcaption><b>{escaped(title)}</b>{swatches}</figcaption>"
+    return f'<figure class="{kind}">{caption}<table>{"".join(lines)}</table></figure>'
+
+
+def stroke(start: str, end: str, colour: str, width: int) -> str:
+    return f'<line x1="{start}%" x2="{end}%" y1="50%" y2="50%" stroke="{colour}" stroke-width="{width}"/>'
 
 
 def bars(plot: Bars) -> str:
@@ -77,11 +87,10 @@ def bars(plot: Bars) -> str:
     for name, counts in plot.rows:
         parts, drawing, done = {part: counts[part] for part in key if counts.get(part)}, "", 0
         for part, count in parts.items():
-            place = f'x="{done / longest:.3%}" width="{count / longest:.3%}" y="15%" height="70%"'
-            drawing += f'<rect {place} fill="{key[part]}"><title>{count:,} {escaped(part)}</title></rect>'
+            drawing += stroke(f"{100 * done / longest:.3f}", f"{100 * (done + count) / longest:.3f}", key[part], 15)
             done += count
         rows.append((name, drawing, ", ".join(f"{count:,} {part}" for part, count in parts.items()) or "none"))
-    return figure(plot.title, key, rows)
+    return figure("bars", plot.title, key, rows)
 
 
 def forest(plot: Forest) -> str:
@@ -96,17 +105,14 @@ def forest(plot: Forest) -> str:
     for row in plot.rows:
         drawing, colour = grid, key[row.series]
         if row.interval:
-            low, high = map(x, row.interval)
-            drawing += f'<line x1="{low}%" x2="{high}%" y1="50%" y2="50%" stroke="{colour}" stroke-width="3"/>'
+            drawing += stroke(x(row.interval[0]), x(row.interval[1]), colour, 3)
         if row.value is not None and plot.amounts:
-            drawing += (
-                f'<line x1="{x(0)}%" x2="{x(row.value)}%" y1="50%" y2="50%" stroke="{colour}" stroke-width="14"/>'
-            )
+            drawing += stroke(x(0), x(row.value), colour, 13)
         elif row.value is not None:
             drawing += f'<circle cx="{x(row.value)}%" cy="50%" r="5" fill="{colour}"/>'
         rows.append((row.label, drawing, row.text))
     axis = "".join(f'<text x="{x(tick)}%" y="16" text-anchor="middle">{label(tick)}</text>' for tick in x.ticks)
-    return figure(plot.title, key, [*rows, ("", axis, plot.axis)])
+    return figure("amounts" if plot.amounts else "forest", plot.title, key, [*rows, ("", axis, plot.axis)])
 
 
 def curves(plot: Curves) -> str:

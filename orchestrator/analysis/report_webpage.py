@@ -10,7 +10,7 @@ from itertools import islice
 from orchestrator.analysis.document import Block, Heading, escaped, harmless
 from orchestrator.analysis.overview import Overview, labels, words
 from orchestrator.analysis.report import Report
-from orchestrator.analysis.report_page import condition_page, number, report_page
+from orchestrator.analysis.report_page import condition_page, report_page
 from orchestrator.analysis.status import standing
 from orchestrator.analysis.status_page import status_page
 from orchestrator.analysis.webpage import asset, element, fragment, frame
@@ -54,17 +54,35 @@ def trial_fragment(page: Iterable[Block]) -> str:
     return fragment([Heading(title), *lead]) + "".join(parts)
 
 
+def percent(part: int, whole: int) -> str:
+    """Only all is 100%, and only none 0%."""
+    if not whole:
+        return "unknown"
+    return f"{part / whole:.0%}" if part in (0, whole) else f"{min(max(part / whole, 0.001), 0.999):.1%}"
+
+
 def tiles(overview: Overview) -> str:
     figures = []
     for name, counts in overview.totals().items():
-        verified = f"{counts['success'] / counts['started']:.1%}" if counts["started"] else "unknown"
-        figures.append((name, verified, f"{counts['success']:,} of {counts['started']:,} started trials verified"))
+        won, started, skipped = counts["success"], counts["started"], counts["skipped"]
+        caption = f"{won:,} of {started:,} started trials verified" + f"; {skipped:,} skipped" * bool(skipped)
+        figures.append((name, percent(won, started), caption))
     report = overview.report
     total, workflows = report.counts, len({each.factors["workflow"] for each in report.conditions})
-    figures.append(("finished", f"{total['finished']:,}", f"of {total['scheduled']:,}; workflows: {workflows:,}"))
+    figures.append(
+        (
+            "finished",
+            f"{total['finished']:,}",
+            f"of {total['scheduled']:,} trials, in {workflows:,} workflow{'s' * (workflows > 1)}",
+        )
+    )
     if spent := report.spending:
         whole = "" if not spent.unaccounted_requests else "at least "
-        usd = "unknown" if spent.measured_usd is None else f"{whole}${number(spent.measured_usd)}"
+        usd = (
+            "unknown"
+            if spent.measured_usd is None
+            else f"{whole}${spent.measured_usd:,.{2 if spent.measured_usd >= 1 else 4}f}"
+        )
         figures.append(("spent", usd, f"{whole}{spent.measured_tokens:,} tokens"))
     cells = (f"<div><span>{escaped(a)}</span><b>{escaped(b)}</b><span>{escaped(c)}</span></div>" for a, b, c in figures)
     return f'<div class="tiles">{"".join(cells)}</div>'
@@ -126,6 +144,7 @@ def report_webpage(report: Report, state: State, trials: str, origin: str) -> st
             f'<section id="{anchors[title]}">{element(Heading(title))}\n{content}</section>'
             for title, content in parts.items()
         ),
-        f'<footer data-origin="{escaped(origin)}">`trialyard verify --report` recounts this page.</footer>',
+        f'<footer data-origin="{escaped(origin)}">'
+        f"Plan {escaped(report.plan_sha256)}. `trialyard verify --report` recounts this page from the journal.</footer>",
     ]
     return frame(overview.question(), "\n".join(body), asset("explorer.js"))

@@ -9,6 +9,7 @@ from orchestrator.analysis.status import standing
 from orchestrator.analysis.transcripts import Transcript, read_transcript
 from orchestrator.journal.events import Row, TrialRegraded
 from orchestrator.journal.fold import Attempt
+from orchestrator.plan.schedule import Trial
 
 SHOWN_CHARACTERS = 8000
 TITLES = {"prompt.txt": "Prompt", "stdout": "Standard output", "stderr": "Standard error", "vcs-calls": "VCS calls"}
@@ -121,6 +122,11 @@ def opening(attempt: Attempt, live: bool) -> Iterator[Block]:
     yield Heading(f"Trial {attempt.trial.trial_id}: {standing(attempt, live)}" + (f" ({row.cause})" if row else ""))
     if row and row.detail:
         yield Verbatim(row.detail)
+
+
+def setting(trial: Trial) -> str:
+    fault = f", with fault {trial.fault}" * (trial.fault != "none")
+    return f"{trial.workflow} (variant {trial.variant}) under {trial.subject}, by {trial.agent}{fault}."
 
 
 def judgement_page(attempt: Attempt, verdict: Verdict | None, omitted: Omissions | None) -> Iterator[Block]:

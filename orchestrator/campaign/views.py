@@ -88,6 +88,7 @@ class Views:
         texts, verdict, omitted = read_evidence(self.campaign, attempt)
         kind = self.campaign.plan.manifest.named_agents[attempt.trial.agent].kind
         yield from trial_page.opening(attempt, self.campaign.live)
+        yield trial_page.setting(attempt.trial)
         yield from trial_page.judgement_page(attempt, verdict, omitted)
         yield from trial_page.timeline_page(records) if records else ()
         yield from trial_page.texts_page(attempt.trial.trial_id, texts, characters, kind)

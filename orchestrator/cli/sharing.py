@@ -37,7 +37,9 @@ def bundle(folder: Path, output: Path | None, details: int | None, form: str) ->
 
     made = bundles.bundle(folder, output or Path(f"{folder.resolve()}.zip"), details)
     table = Table(["", "SHA-256"], [["bundle", made.sha256], ["plan", made.plan_sha256], ["last record", made.head]])
-    advice = "Publish one of these hashes apart from the bundle: the first, or the last. It holds every transcript."
+    advice = (
+        "The bundle holds every transcript. Publish its hash elsewhere, so that readers can tell it from a forgery."
+    )
     emit(form, made, [Heading(f"Wrote {made.path}: {made.files:,} files, {made.bytes:,} bytes"), table, advice])
 
 

@@ -39,7 +39,6 @@ class Question:
     excluded_pairs: int
     stopped_early: bool
     findings: list[Finding]
-    answer: str  # in words, with its scope
 
 
 @dataclass(frozen=True)

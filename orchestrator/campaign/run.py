@@ -19,6 +19,7 @@ from orchestrator.campaign.host import Host
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.locks import campaign_lock, measurement_lock
 from orchestrator.campaign.preflight import preflight, to_retry
+from orchestrator.campaign.stopping import Stopping
 from orchestrator.campaign.venue import NoSeat, Occasion, Opener, Seat, Venue, here
 from orchestrator.errors import EngineError, Refusal
 from orchestrator.journal.events import Event, RetryScheduled, SittingEnded, SittingStarted
@@ -98,6 +99,7 @@ class Sitting:
         self.aborted = False
         self.running: set[asyncio.Task[dict[str, Any]]] = set()
         self.faults = 0
+        self.stopping = Stopping(self.state, ledger.record)
         self.gateway: Gateway | None = None
         self.used_images: set[tuple[str | None, str]] = set()
 
@@ -163,7 +165,9 @@ class Sitting:
     async def admits(self, line: deque[Attempt]) -> bool:
         """Whether the first in line may start. That holds until the next `await`."""
         while line and self.going_on():
-            if self.closes - time.monotonic() < self.manifest.trial_timeout_seconds:
+            if self.stopping.skips(line[0]):
+                line.popleft()
+            elif self.closes - time.monotonic() < self.manifest.trial_timeout_seconds:
                 self.stop_reason = "insufficient_budget_for_frozen_trial_timeout"
             elif not (gateway := self.gateway) or gateway.funds(line[0].trial):
                 return True

@@ -56,4 +56,5 @@ CAUSES = {
     "budget_truncated": Cause("interrupted", "infrastructure"),
     "budget_exhausted": Cause("interrupted", "infrastructure"),
     "not_applicable": Cause("skipped", None),
+    "stopped_early": Cause("skipped", None),
 }

@@ -43,6 +43,7 @@ class State:
         self.spending = Spending()
         self.sittings = 0
         self.engine_gaps = 0
+        self.checks: dict[str, bool] = {}  # by event: whether the latest drill, and qualification, held
         self.stop_reason: str | None = None
         self.wall_seconds = 0.0  # spent in sittings, as far as their events show
         self.reserved_seconds = 0.0  # charged for attempts that left no measurement; never reported as time
@@ -78,6 +79,7 @@ class State:
                 attempt.regrades += (event,)
                 self._clock = None  # a dead controller's sitting does not go on through this
             case events.DrillFinished() | events.TasksQualified():
+                self.checks[event.event] = event.held
                 self._clock = None
             case events.RetryScheduled():
                 self._retry(event.trial_id, event.retry_of)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
+from orchestrator.plan.analysis import Analysis
 from orchestrator.plan.fields import AnyCase, Megabytes, Name, Seconds, Settings, Text, Variable
 from orchestrator.plan.providers import Budget, Provider
 from orchestrator.plan.records import Record, suggest
@@ -137,6 +138,7 @@ class Manifest(Settings):
     oak: Oak = Oak()
     providers: dict[Name, Provider] = {}
     budget: Budget = Budget()
+    analysis: Analysis | None = None
 
     @field_validator("variants", "holdout_variants", mode="before")
     @classmethod

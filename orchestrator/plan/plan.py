@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from orchestrator.errors import Refusal
+from orchestrator.plan.analysis import Design
 from orchestrator.plan.case import Terms
 from orchestrator.plan.manifest import Limits, Manifest
 from orchestrator.plan.prices import Price
@@ -73,6 +74,7 @@ class Plan(Record):
     ca_bundles: dict[str, str] = {}  # blobs, by provider
     agent_versions: dict[str, str] = {}
     gaps: dict[str, str] = {}  # by workflow and subject: why it cannot be done, and so has no fixture
+    design: Design | None = None  # if the manifest has an analysis
     study: Literal["real", "rehearsal"] | None = None  # set for one participant's tasks, and by no manifest
 
     @property

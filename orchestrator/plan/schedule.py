@@ -45,6 +45,7 @@ def build_schedule(manifest: Manifest, tasks: Mapping[str, str], agents: Mapping
         return digest([manifest.seed, value])
 
     by_subject, specs = manifest.compare == "subject", manifest.named_agents
+    early = manifest.analysis if manifest.analysis and manifest.analysis.stopping == "early" else None
     blocks = []
     for condition in product(tasks, agents if by_subject else manifest.subjects, manifest.conditions, manifest.faults):
         workflow, fixed, told, fault = condition
@@ -69,5 +70,6 @@ def build_schedule(manifest: Manifest, tasks: Mapping[str, str], agents: Mapping
                 )
                 for subject, agent in pairs
             ]
-            blocks.append((shuffled(block), trials))
+            stage = shuffled(early.round(workflow, variant, repetition)) if early else ""  # a round runs whole
+            blocks.append((stage + shuffled(block), trials))
     return [trial for _, trials in sorted(blocks, key=lambda block: block[0]) for trial in trials]

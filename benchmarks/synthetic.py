@@ -80,6 +80,17 @@ def leave_files(folder: Path, cause: str, output: str) -> dict[str, str]:
     return {name: sha256(text.encode()).hexdigest() for name, text in files.items()}
 
 
+def transcript(rng: random.Random) -> str:
+    """Ten commands as Codex prints them, in 10 KB."""
+    lines = []
+    for step in range(10):
+        item = {"id": f"item_{step}", "type": "command_execution", "command": "bash -lc 'git log --oneline'"}
+        printed = "".join(f"{rng.getrandbits(28):07x} Raise the version of part {n}\n" for n in range(20))
+        lines.append({"type": "item.started", "item": item})
+        lines.append({"type": "item.completed", "item": {**item, "aggregated_output": printed, "exit_code": 0}})
+    return "".join(f"{json.dumps(line)}\n" for line in lines)
+
+
 def life(trial: Trial, requests: int, clock: float, seconds: float) -> Iterator[events.Event]:
     """What precedes a trial's row."""
     name = trial.trial_id
@@ -116,7 +127,7 @@ def history(folder: Path, state: State, requests: int, output: str | None) -> It
         )
         seconds = round(rng.lognormvariate(3 + hardness / 12 - 0.2 * oak, 0.3), 4)
         yield from life(trial, requests, clock, seconds)
-        said = output or "".join(f'{{"type":"item.completed","id":"{rng.getrandbits(64):x}"}}\n' for _ in range(200))
+        said = output or transcript(rng)
         fields = state.spending.row_fields(trial.trial_id, None) if requests else {}
         fields |= {"agent_seconds": seconds, "trial_seconds": round(seconds + 0.4, 4), "timing": "exclusive"}
         fields |= {"completed": cause == "verified", "preserved": True, "state": final, "vcs_calls": calls}

@@ -75,7 +75,7 @@ class Overview:
     def glance(self) -> Iterator[Block]:
         rows = [(name, {words(part): counts[part] for part in STANDINGS}) for name, counts in self.totals().items()]
         yield Bars("All scheduled trials", rows)
-        if overall := self.report.overall[:PLOTTED_CONDITIONS]:
+        if not self.report.confirmation and (overall := self.report.overall[:PLOTTED_CONDITIONS]):
             gains = [
                 gain(
                     self._against(name or "all tasks", o.candidate),

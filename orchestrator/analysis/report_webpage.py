@@ -7,8 +7,8 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from orchestrator.analysis.document import Block, Heading, escaped, harmless
-from orchestrator.analysis.overview import Overview, labels, words
+from orchestrator.analysis.document import Block, Forest, Heading, escaped, harmless
+from orchestrator.analysis.overview import Overview, labels
 from orchestrator.analysis.report import Report
 from orchestrator.analysis.report_page import condition_page, report_page
 from orchestrator.analysis.status import standing
@@ -28,7 +28,7 @@ def pack(data: object) -> str:
 
 def pieces(page: str) -> Iterator[str]:
     """All that a page can show, whichever zlib packed it."""
-    yield from PACKED.sub("", page).split("\n")
+    yield PACKED.sub("", page)
     for packed in PACKED.finditer(page):
         yield zlib.decompressobj().decompress(b64decode(packed[0], validate=True), 1 << 30).decode()
 
@@ -122,17 +122,20 @@ def report_webpage(report: Report, state: State, trials: str, origin: str) -> st
         folded(name, [block for _, blocks in parts for block in blocks])
         for name, parts in zip(labels([each.factors for each in report.conditions]), conditions, strict=True)
     ]
+    others = {title: blocks for title, blocks in rest if blocks and title not in of_conditions}
+    verdicts = [title for title, blocks in others.items() if any(isinstance(block, Forest) for block in blocks)]
     parts = {
+        **{title: fragment(others.pop(title), 3) for title in verdicts},
         "Outcomes": fragment(overview.outcomes(), 3),
         "Paired differences": fragment(overview.differences(), 3),
         "Time and cost": fragment(overview.resources(), 3),
         "Coverage": fragment(overview.coverage(), 3),
         "Trials": trials,
         "Conditions": folded("All trials", counts) + "\n".join(tables),
-        **{title: fragment(blocks, 3) for title, blocks in rest if title not in of_conditions},
+        **{title: fragment(blocks, 3) for title, blocks in others.items()},
     }
     anchors = {title: re.sub(r"\W+", "-", title.lower()) for title in parts}
-    links = "".join(f'<a href="#{anchors[title]}">{escaped(words(title))}</a>' for title in parts)
+    links = "".join(f'<a href="#{anchors[title]}">{escaped(title)}</a>' for title in parts)
     body = [
         f'<nav><a href="#top"><b>Trialyard</b></a>{links}</nav>',
         f"<header>{element(Heading(overview.question()), 1)}",

@@ -4,7 +4,7 @@ import html
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import zip_longest
 from math import isclose
 from os.path import commonprefix
@@ -17,6 +17,7 @@ from orchestrator.campaign.views import Origin, Views, renderer
 from orchestrator.errors import Refusal
 
 ORIGIN = re.compile(r'<footer data-origin="([^"]*)">')
+OF_THE_RELEASE = ("claim_eligible", "eligibility")  # a claim needs the very code that the plan froze
 
 
 def disagreements(stored: Any, fresh: Any, where: str = "") -> Iterator[str]:
@@ -31,12 +32,13 @@ def disagreements(stored: Any, fresh: Any, where: str = "") -> Iterator[str]:
         yield f"{where} is {stored!r:.80}, and the events give {fresh!r:.80}"
 
 
-def json_problems(name: str, stored: bytes, fresh: bytes) -> Iterator[str]:
+def json_problems(name: str, stored: bytes, fresh: bytes, but: Collection[str] = ()) -> Iterator[str]:
     try:
         if stored != fresh:
-            yield from (f"{name}: {each}" for each in disagreements(json.loads(stored), json.loads(fresh)))
-    except (ValueError, RecursionError):
-        yield f"{name} is not JSON"
+            ours = {field: value for field, value in json.loads(stored).items() if field not in but}
+            yield from (f"{name}: {each}" for each in disagreements(ours, json.loads(fresh)))
+    except (ValueError, AttributeError, RecursionError):
+        yield f"{name} is no JSON object"
 
 
 def rows_problems(campaign: Campaign) -> Iterator[str]:
@@ -48,19 +50,23 @@ def rows_problems(campaign: Campaign) -> Iterator[str]:
         yield f"{ROWS} has {len(lines):,} rows and {EVENTS} only {len(rows):,}, as if the journal was cut short"
 
 
-def text_problems(name: str, stored: Iterator[str], fresh: Iterator[str]) -> Iterator[str]:
+def first_difference(stored: Iterable[str], fresh: Iterable[str]) -> str | None:
     for ours, theirs in zip_longest(stored, fresh, fillvalue=""):
         if ours != theirs:
             start = max(0, len(commonprefix([ours, theirs])) - 30)  # noqa: RUF071
-            yield f"{name} has {ours[start : start + 70]!r} where the events give {theirs[start : start + 70]!r}"
-            return
+            return f"has {ours[start : start + 70]!r} where the events give {theirs[start : start + 70]!r}"
+    return None
+
+
+def text_problem(stored: bytes, fresh: bytes) -> str | None:
+    return first_difference([stored.decode(errors="surrogateescape")], [fresh.decode()])
 
 
 class Recount:
     """Of an HTML report and the views made with it, from the journal as far as it then went."""
 
     def __init__(self, campaign: Campaign, page: Path) -> None:
-        self._name, self._page = page.name, page.read_bytes().decode(errors="surrogateescape")
+        self._page = page.read_bytes().decode(errors="surrogateescape")
         try:
             self._origin = Origin.model_validate_json(html.unescape(ORIGIN.findall(self._page)[-1]))
         except (IndexError, ValueError) as error:
@@ -71,9 +77,12 @@ class Recount:
         moment = self._origin.moment
         self.views = Views(campaign if campaign.moment == moment else Campaign(campaign.folder, as_of=moment))
 
-    def page_problems(self) -> Iterator[str]:
+    def figure_problems(self, name: str, stored: bytes) -> Iterator[str]:
+        return json_problems(name, stored, self.views.json(), () if self.same_release else OF_THE_RELEASE)
+
+    def page_problem(self) -> str | None:
         fresh = self.views.html(self._origin.details).decode()
         try:
-            yield from text_problems(self._name, pieces(self._page), pieces(fresh))
+            return first_difference(pieces(ORIGIN.sub("", self._page)), pieces(ORIGIN.sub("", fresh)))
         except (ValueError, zlib.error):
-            yield f"{self._name} has damaged trial data"
+            return "has damaged trial data"

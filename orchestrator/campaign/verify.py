@@ -14,13 +14,14 @@ from pathlib import Path
 import zstandard
 
 from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS, Campaign, Moment
-from orchestrator.campaign.recount import Recount, json_problems, rows_problems, text_problems
+from orchestrator.campaign.recount import Recount, rows_problems, text_problem
 from orchestrator.errors import Refusal
 from orchestrator.plan.records import Record
 
 SEAL = "seal.json"  # left in a campaign, which may go on
 CONTENTS = "bundle.json"  # in a bundle, which may not
 HTML, JSON, MARKDOWN, CSV = (f"report/{name}" for name in ("report.html", "report.json", "report.md", "rows.csv"))
+OTHER_RELEASE = "Another release made it, and `trialyard report` makes it afresh."
 
 
 class Seal(Record):
@@ -180,25 +181,26 @@ class Verifier:
             return (self.folder / name).read_bytes() if self._hash(name) else b""
 
         recount = Recount(campaign, self.folder / HTML)
-        self.problems += json_problems(JSON, stored(JSON), recount.views.json())
+        self.problems += recount.figure_problems(JSON, stored(JSON))
         self.result.recounted.append(JSON)
+        for name, problem in (
+            (HTML, recount.page_problem()),
+            (MARKDOWN, text_problem(stored(MARKDOWN), recount.views.markdown())),
+            (CSV, text_problem(stored(CSV), recount.views.csv())),
+        ):
+            if not problem:
+                self.result.recounted.append(name)
+            elif recount.same_release:
+                self.problems.append(f"{name} {problem}")
+            else:
+                self.result.notes.append(f"Not recounted: {name} {problem}. {OTHER_RELEASE}")
         if not recount.same_release:
-            self.result.notes.append(
-                f"Another release made this bundle, so {HTML}, {MARKDOWN} and {CSV} were hashed and not recounted. "
-                "`trialyard report` makes them afresh."
-            )
-            return
-        self.problems += recount.page_problems()
-        for name, fresh in ((MARKDOWN, recount.views.markdown()), (CSV, recount.views.csv())):
-            ours, theirs = (iter(text.decode(errors="replace").splitlines(True)) for text in (stored(name), fresh))
-            self.problems += text_problems(name, ours, theirs)
-        self.result.recounted += [HTML, MARKDOWN, CSV]
+            self.result.notes.append(f"Another release judged claim_eligible in {JSON}, so that was not recounted.")
 
     def _page(self, campaign: Campaign, page: Path) -> None:
         recount = Recount(campaign, page)
-        if not recount.same_release:
-            raise Refusal(f"{page.name} cannot be recounted, as another release made it; `trialyard report` makes one")
-        self.problems += recount.page_problems()
+        if problem := recount.page_problem():
+            raise Refusal(f"{page.name} {problem}" + f". {OTHER_RELEASE}" * (not recount.same_release))
         self.result.recounted.append(page.name)
         if later := campaign.journal.records - recount.views.campaign.journal.records:
             self.result.notes.append(f"The journal has gained {later:,} records since {page.name} was made.")

@@ -156,7 +156,7 @@ def test_a_task_that_runs_out_of_time_or_loses_its_controller_is_not_offered_aga
     folder = plan(tmp_path, task_timeout_seconds=3)
     screen = Screen(folder, "sit", code := enrol(folder))
     screen.begin()
-    os.write(screen.fd, b"sleep 99\r7\r")
+    screen.type("sleep 99")
     screen.see("The time is up")
     screen.answer("Times.*: ", "skip")
     assert "at work in another terminal" in study(folder, "withdraw", code, "--yes", expect=2).stderr

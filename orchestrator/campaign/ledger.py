@@ -64,9 +64,9 @@ class Ledger(BlobStore):
     async def sync(self) -> None:
         await asyncio.to_thread(self._writer.sync)
 
-    async def start(self, attempt: Attempt) -> None:
+    async def start(self, attempt: Attempt, node: str | None = None) -> None:
         """The start is durable before the trial's folder exists, and before anything runs."""
-        self.record(TrialStarted(trial_id=attempt.trial.trial_id))
+        self.record(TrialStarted(trial_id=attempt.trial.trial_id, node=node))
         await self.sync()
         self._campaign.artifact(attempt.trial.trial_id, "").mkdir()
 
@@ -78,6 +78,7 @@ class Ledger(BlobStore):
         trial_id, rejected = attempt.trial.trial_id, None
         known: dict[str, Any] = {
             "retry_of": attempt.retry_of,
+            "node": attempt.node,
             "artifacts": await asyncio.to_thread(self._seal, trial_id),
         }
         plan, fields = self._campaign.plan, dict(fields)
@@ -88,6 +89,8 @@ class Ledger(BlobStore):
         if plan.manifest.named_agents[attempt.trial.agent].provider:
             known |= self._campaign.state.spending.row_fields(trial_id, cli_tokens)
         try:
+            if not fields.get("artifacts", {}).items() <= known["artifacts"].items():
+                raise ValueError("its artifacts do not have the hashes that its node gave")
             row = Row.of(attempt.trial, **{**fields, **known})
             row.model_dump_json()
         except (ValueError, TypeError) as error:

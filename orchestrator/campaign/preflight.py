@@ -19,8 +19,7 @@ def preflight(campaign: Campaign, host: Host, acknowledge: bool) -> Sources | No
         )
     sources = require_unchanged(plan, campaign.folder)
     host.engine.require_policy(plan.manifest.runtime)
-    require_images(host, {plan.evaluator_image, *plan.images.values()})
-    require_images(host, {fixture.image for fixture in plan.fixtures.values() if fixture.image})
+    require_images(host, plan.image_ids)
     for fixture in plan.fixtures.values():
         parts = campaign.blobs.state(fixture.state).parts
         for blob in (*parts, fixture.contract, fixture.solution, *fixture.prompts.values(), *fixture.editing.values()):

@@ -128,9 +128,6 @@ class Sitting:
         except EngineError as error:
             self.stop_reason = "engine_unavailable"
             self.audience.warn(f"{error}. When it is back, resume: that also removes what is left on it.")
-        except NoSeat as error:
-            self.stop_reason = "no_usable_node"
-            self.audience.warn(str(error))
         finally:
             if self.gateway:
                 await self.gateway.close()
@@ -157,9 +154,14 @@ class Sitting:
             turn = deque([self.queue.popleft()])
             while venue.whole_blocks and self.queue and self.queue[0].trial.block == turn[0].trial.block:
                 turn.append(self.queue.popleft())
-            async with venue.seat([attempt.trial for attempt in turn]) as seat:
-                while seat and await self.admits(turn) and not seat.lost:
-                    await self.attend(turn.popleft(), seat)
+            try:
+                async with venue.seat([attempt.trial for attempt in turn]) as seat:
+                    while seat and await self.admits(turn) and not seat.lost:
+                        await self.attend(turn.popleft(), seat)
+            except NoSeat as error:
+                if self.going_on():
+                    self.stop_reason = "no_usable_node"
+                    self.audience.warn(str(error))
             self.queue.extendleft(reversed(turn))
 
     async def admits(self, line: deque[Attempt]) -> bool:
@@ -181,7 +183,7 @@ class Sitting:
     async def attend(self, attempt: Attempt, seat: Seat) -> None:
         try:
             with self.gateway.door(attempt.trial) if self.gateway else nullcontext() as door:
-                await self.ledger.start(attempt)
+                await self.ledger.start(attempt, seat.node)
                 setting = self.setting(attempt, seat)
                 await self.ledger.finish(attempt, setting | await self.execute(attempt, seat, door))
         except BaseException:

@@ -105,6 +105,10 @@ class Display:
                 logger().warning("Trying again", trial_id=event.trial_id, seconds=seconds, problem=event.problem)
             case events.DrillFinished(held=True):
                 logger().info("The containment drill held", probes=len(event.findings), seconds=event.seconds)
+            case events.NodeChecked() if event.drill.held:
+                logger().info("A node passed the drill", node=event.node, images_sent=len(event.images_sent))
+            case events.NodeDropped():
+                logger().warning("A node gets no more trials", node=event.node, problem=event.detail)
             case events.EngineGap():
                 self.warn("The Engine's event stream broke; containers will be inspected instead")
 

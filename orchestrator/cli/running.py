@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from orchestrator.cli import options, pilots
+from orchestrator.cli import cluster, options, pilots
 from orchestrator.cli.reading import print_report, print_status
 
 if TYPE_CHECKING:
@@ -34,12 +34,12 @@ def vet(campaign: "Campaign", host: "Host", record: Any) -> None:
     launch.vet(campaign, host, record)
 
 
-def sit(folder: Path, host: "Host", **request: Any) -> "Campaign":
+def sit(folder: Path, host: "Host", ray: str | None = None, **request: Any) -> "Campaign":
     from orchestrator.campaign.run import Request, run_campaign
     from orchestrator.cli.progress import Display
 
-    with closing(Display()) as display:
-        return run_campaign(folder, Request(**request), host, display, vet)
+    with cluster.cluster_at(ray, host) as venue, closing(Display()) as display:
+        return run_campaign(folder, Request(**request, cluster=venue), host, display, vet)
 
 
 @click.command()
@@ -76,6 +76,7 @@ def plan(manifest: Path, folder: Path, bootstrap: bool) -> None:
 @options.limit
 @acknowledge
 @enable_real
+@cluster.option
 @options.bootstrap
 @options.output_format
 def run(folder: Path, manifest: Path | None, bootstrap: bool, form: str, **request: Any) -> None:
@@ -88,6 +89,7 @@ def run(folder: Path, manifest: Path | None, bootstrap: bool, form: str, **reque
     Examples:
       trialyard run --campaign-dir results/pilot --limit 1
       trialyard resume --campaign-dir results/pilot
+      trialyard run --campaign-dir results/large --ray 10.0.0.1:6379
       trialyard run --manifest smoke.toml --campaign-dir results/smoke
     """
     host = options.this_host(bootstrap)
@@ -110,6 +112,7 @@ resume = click.Command(
 @click.argument("retry", metavar="TRIAL...", nargs=-1, required=True, shell_complete=options.trial_ids)
 @acknowledge
 @enable_real
+@cluster.option
 @options.output_format
 def retry(folder: Path, form: str, **request: Any) -> None:
     """Run a new attempt of a trial that did not succeed.

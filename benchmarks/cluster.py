@@ -1,0 +1,55 @@
+"""Times one campaign of agents that mostly wait, on one Ray node and on two. See docs/cluster.md."""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks import lab
+from benchmarks.job import TASK
+from benchmarks.overhead import TRIALYARD, run
+from orchestrator.campaign.folder import Campaign
+from orchestrator.sandbox import transfer
+from orchestrator.sandbox.engine import Engine
+
+
+def planned(folder: Path, **settings: object) -> Path:
+    manifest = folder / "manifest.json"
+    manifest.write_text(json.dumps({"workflows": [str(TASK)], "subjects": ["git"], **settings}))
+    run([TRIALYARD, "plan", "--manifest", manifest, "--campaign-dir", folder / "campaign"])
+    return folder / "campaign"
+
+
+def timed(head: lab.Machine, campaign: Path) -> tuple[float, float]:
+    """The whole command, and from its first trial's start to its last one's end."""
+    seconds, _ = run([*head.network, TRIALYARD, "run", "--campaign-dir", campaign, "--ray", lab.HEAD], 0, **lab.ENV)
+    events = map(json.loads, (campaign / "events.jsonl").read_text().splitlines())
+    times = [event["at"] for event in events if event["event"] in ("trial_started", "trial_finished")]
+    return seconds, times[-1] - times[0]
+
+
+@click.command()
+@click.option("--trials", default=8, show_default=True)
+@click.option("--wait", default=13.0, show_default=True, help="Seconds that each agent waits.")
+def main(trials: int, wait: float) -> None:
+    with tempfile.TemporaryDirectory() as scratch, lab.lab() as (head, other):
+        folder, agent = Path(scratch), {"kind": "mock", "after": f"sleep {wait}"}
+        campaign = planned(folder, agents=[agent], repetitions=trials, max_trials=trials, parallel=4)
+        images = Campaign(campaign).plan.image_ids
+        transfer.save(Engine(os.environ), images, folder / "images")
+        for machine in (head, other):
+            with (folder / "images").open("rb") as archive:
+                transfer.load(Engine(machine.env), images, archive)
+        one = timed(head, shutil.copytree(campaign, folder / "one"))
+        other.start_ray()
+        two = timed(head, campaign)
+    print(f"{trials} trials that wait {wait:g} s; a node has room for two, and already has the images")
+    for what, slow, fast in zip(("whole command", "first start to last end"), one, two, strict=True):
+        print(f"{what:24} one node {slow:6.1f} s   two nodes {fast:6.1f} s   {slow / fast:.2f} times as fast")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""The --ray option."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import click
+
+from orchestrator.cli import options
+from orchestrator.errors import Refusal
+
+if TYPE_CHECKING:
+    from orchestrator.campaign.host import Host
+    from orchestrator.campaign.venue import Opener
+
+option = click.option("--ray", metavar="HOST:PORT", help="Run the trials on the Ray cluster that has this head.")
+
+
+@contextmanager
+def cluster_at(address: str | None, host: "Host") -> Iterator["Opener | None"]:
+    if address is None:
+        yield None
+        return
+    if not find_spec("ray"):
+        raise Refusal("--ray needs Ray; install it with `pip install 'trialyard[ray]'`, here and on every node")
+    # Under `uv run`, Ray would upload the working folder to every node, with any .env file in it.
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
+    from orchestrator.cluster.node import Node
+    from orchestrator.cluster.pool import pool
+    from orchestrator.cluster.wiring import joined
+
+    with ExitStack() as stack:
+        with host.step(f"Joining the Ray cluster at {address}"):
+            stack.enter_context(joined(address))
+        yield partial(pool, host, partial(Node, options.this_host))

@@ -1,0 +1,100 @@
+"""Joining Ray, and what we ask of it for each node and each block."""
+
+import asyncio
+import ipaddress
+import logging
+import signal
+import socket
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import ray
+
+from orchestrator.cluster.line import SILENCE_SECONDS
+from orchestrator.cluster.member import Member
+from orchestrator.cluster.node import Node, Post
+from orchestrator.errors import Refusal
+from orchestrator.sandbox.workspace import Layout
+
+NODE_ID = "ray.io/node-id"
+START_SECONDS = 120
+CONNECT_SECONDS = 5
+
+
+def require_head(address: str) -> None:
+    """Other forms have Ray start a cluster, search for one, or find its own address by a route to a public one."""
+    try:
+        url = urlsplit(f"//{address}")
+        host, port = url.hostname, url.port
+    except ValueError:
+        host = port = None
+    if not host or not port or url.netloc != address:
+        raise Refusal(f"--ray takes the head's HOST:PORT, as `ray start --head` prints it, and not {address!r}")
+    try:
+        with socket.create_connection((host, port), CONNECT_SECONDS) as connection:
+            loopback = ipaddress.ip_address(connection.getpeername()[0]).is_loopback
+    except (OSError, UnicodeError) as error:
+        raise Refusal(f"no Ray head answers at {address} ({error}); start it, or correct --ray") from error
+    if loopback:
+        raise Refusal(f"{address} is a loopback address; give --ray the one that the other nodes reach the head at")
+
+
+@contextmanager
+def joined(address: str) -> Iterator[None]:
+    require_head(address)
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise Refusal(
+            f"cannot join the Ray cluster at {address}: {last_words(error.__cause__ or error)} Run the controller "
+            "on one of its machines, with the cluster's token and its releases of Ray and Python."
+        ) from error
+    signal.signal(signal.SIGTERM, on_sigterm)
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def last_words(error: BaseException) -> str:
+    return " ".join(str(error).split())[-400:]
+
+
+def resources(layouts: Iterable[Layout]) -> dict[str, float]:
+    """The most that any of these trials' containers can use at once. The evaluator waits while the others work."""
+    cpus, memory = [], []
+    for layout in layouts:
+        limits = {role: layout.rules.container(role, "", {}, {})["HostConfig"] for role in layout.images}
+        shares = {role: each["CpuQuota"] / each["CpuPeriod"] for role, each in limits.items()}
+        cpus.append(max(shares.pop("evaluator"), sum(shares.values())))
+        memory.append(sum(each["Memory"] for each in limits.values()))
+    return {"CPU": round(max(cpus), 4), "memory": max(memory)}
+
+
+async def carry(member: Member, node_id: str, make_node: Callable[[], Node]) -> None:
+    """Starts the node's actor, and carries its line until one of them is lost. Nothing is restarted or sent twice."""
+    options = {"num_cpus": 0, "max_restarts": 0, "max_task_retries": 0, "enable_task_events": False}
+    remote: Any = ray.remote
+    line, actor = member.line, remote(label_selector={NODE_ID: node_id}, **options)(Post).remote(make_node)
+
+    async def pull() -> None:
+        while not line.lost:
+            line.give(await asyncio.wait_for(actor.take.remote(), SILENCE_SECONDS))
+
+    async def push() -> None:
+        while not line.lost:
+            if batch := await line.take():
+                await asyncio.wait_for(actor.give.remote(batch), SILENCE_SECONDS)
+
+    try:
+        await asyncio.wait_for(actor.begin.remote(), START_SECONDS)
+        await asyncio.gather(pull(), push())
+    except TimeoutError:
+        member.drop("it stopped answering")
+    except Exception as error:
+        member.drop(last_words(error))
+    finally:
+        ray.kill(actor)

@@ -1,0 +1,129 @@
+"""Campaigns on two real Ray nodes, each with a Docker Engine of its own. The tests share them, gentlest first."""
+
+import json
+import shutil
+import signal
+import threading
+from collections import Counter, defaultdict
+from contextlib import ExitStack
+from hashlib import sha256
+
+import pytest
+
+from orchestrator.plan.prices import Usage
+from tests.engine.harness import Yard, mock_agent, shell_agent, until
+from tests.engine.pilots import KEY, WITH_KEY, Pilot, asking_agent, provider
+from tests.gateway.rig import forms
+
+VERDICT = ("outcome", "cause", "detail", "completed", "preserved", "exit_code", "output_bytes")
+
+
+def unroutable(machine):
+    """How often a program has tried for an address outside the lab."""
+    names, values = (line.split() for line in machine.shell("grep ^Ip: /proc/net/snmp").splitlines())
+    return int(values[names.index("OutNoRoutes")])
+
+
+def test_the_same_plan_gives_the_same_verdicts_here_and_on_two_nodes(tmp_path, cluster):
+    agents = [mock_agent("right"), mock_agent("careless", "rm untracked.txt"), shell_agent("loud", "seq 300000")]
+    far = Yard(tmp_path / "far", agents, subjects=["git", "oak"], parallel=4)
+    near = Yard(tmp_path / "near", plan=False)
+    shutil.copytree(far.folder, near.folder)
+    near("run", expect=1)
+    before = list(map(unroutable, cluster.machines))
+    cluster.run(far, expect=1)
+    assert list(map(unroutable, cluster.machines)) == before
+
+    verdicts = [{row["trial_id"]: [row[name] for name in VERDICT] for row in yard.rows()} for yard in (near, far)]
+    assert verdicts[0] == verdicts[1]
+    assert Counter(row["cause"] for row in far.rows()) == {"verified": 2, "work_lost": 2, "no_change": 2}
+    assert {(row["node"], row["host"]) for row in far.rows()} == {("one", "one"), ("two", "two")}
+    assert far.row("loud")["artifacts"]["stdout"] == sha256(near.output(near.row("loud"))).hexdigest()
+
+    plan, rows = json.loads((far.folder / "plan.json").read_text()), {row["trial_id"]: row for row in far.rows()}
+    steps = [(event["event"], event.get("trial_id") or event.get("node")) for event in far.events()]
+    for first, second in zip(plan["schedule"][::2], plan["schedule"][1::2], strict=True):
+        node = rows[first["trial_id"]]["node"]
+        assert rows[second["trial_id"]]["node"] == node
+        order = [("node_checked", node), ("trial_started", first["trial_id"]), ("engine_event", first["trial_id"])]
+        order += [("trial_finished", first["trial_id"]), ("trial_started", second["trial_id"])]
+        assert sorted(order, key=steps.index) == order
+    for event in far.events("node_checked"):
+        assert event["drill"]["held"] and {plan["evaluator_image"], *plan["images"].values()} <= {*event["images_sent"]}
+    assert not cluster.leftovers()
+
+
+GREEDY = """
+run = os.urandom(8).hex()
+while ask(input=run)[0] == 200: pass
+"""
+CAP, CAP_PER_TRIAL = 14, 3
+
+
+class Disaster:
+    """Four agents that ask until they are refused. The provider holds their first requests until `go_on` is set."""
+
+    def __init__(self, stack, place, cluster):
+        self.go_on, self.asked = threading.Event(), defaultdict(list)
+        url = cluster.head.call(lambda: stack.enter_context(provider(self.answer)))
+        stack.callback(self.go_on.set)
+        agents = [asking_agent(GREEDY, name) for name in ("a", "b")]
+        budget = {"max_requests": CAP, "max_requests_per_trial": CAP_PER_TRIAL}
+        self.yard = Pilot(place, url, agents, compare="agent", repetitions=4, parallel=4, budget=budget)
+        self.controller = cluster.start(self.yard, "--enable-real", env=WITH_KEY)
+        stack.callback(self.controller.kill)
+        until(lambda: len(self.asked) == 4 or self.controller.poll() is not None, 240)
+        assert len(self.asked) == 4, self.yard.log
+        self.victims = {event["trial_id"]: event["node"] for event in self.yard.events("trial_started")}
+        assert Counter(self.victims.values()) == {"one": 2, "two": 2}
+
+    def answer(self, handler, body):
+        self.asked[json.loads(body)["input"]].append(handler.headers["authorization"])
+        self.go_on.wait()
+        return 200, "application/json", forms("responses", Usage(input=10, output=5))[0]
+
+    def check(self, cause, lost):
+        yard, rows = self.yard, self.yard.rows()
+        started = [event["trial_id"] for event in yard.events("trial_started")]
+        assert sorted(started) == sorted({row["trial_id"] for row in rows}) and len(self.asked) == len(rows), yard.log
+        assert {row["trial_id"]: row["node"] for row in rows if row["cause"] == cause} == lost
+        assert all(row["outcome"] == "interrupted" for row in rows if row["cause"] == cause)
+        assert {row["cause"] for row in rows} == {cause, "spending_limit"} and len(rows) > 4
+        requests = [key for keys in self.asked.values() for key in keys]
+        assert set(requests) == {f"Bearer {KEY}"} and len(requests) == len(yard.events("request_reserved"))
+        assert CAP - CAP_PER_TRIAL < len(requests) <= CAP
+        assert yard.json("status")["stop_reason"] == "insufficient_budget_for_whole_trial"
+
+
+@pytest.fixture
+def disaster(tmp_path, cluster):
+    with ExitStack() as stack:
+        yield Disaster(stack, tmp_path, cluster)
+
+
+def test_the_controller_is_killed(cluster, disaster):
+    disaster.controller.send_signal(signal.SIGKILL)
+    until(lambda: not cluster.running(), 25)
+    disaster.go_on.set()
+    cluster.run(disaster.yard, "--enable-real", env=WITH_KEY, expect=3)
+    disaster.check("controller_lost", disaster.victims)
+    homes = {(row["block"], row["node"]) for row in disaster.yard.rows()}
+    assert len(homes) == len(dict(homes)) and not cluster.leftovers()
+
+
+@pytest.mark.parametrize("fate", ["killed", "cut off"])
+def test_a_node_is_lost(cluster, disaster, fate):
+    try:
+        if fate == "killed":
+            cluster.other.kill_ray()
+        else:
+            cluster.other.shell("ip link set eth0 down")
+        until(lambda: disaster.yard.events("node_dropped"), 40)
+        until(lambda: not cluster.running("two"), 10)
+        disaster.go_on.set()
+        assert disaster.controller.wait(120) == 3
+    finally:
+        cluster.other.kill_ray()
+        cluster.other.shell("ip link set eth0 up")
+    disaster.check("node_lost", {trial: node for trial, node in disaster.victims.items() if node == "two"})
+    assert not cluster.running() and "Traceback" not in disaster.yard.log

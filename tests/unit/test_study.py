@@ -165,7 +165,9 @@ def test_a_withdrawal_leaves_one_line_and_every_other_chain_as_it_was(folder):
     after = contents(folder)
     lines = [json.loads(line) for line in after.pop(folder / "register.jsonl").splitlines()]
     assert after == {path: content for path, content in before.items() if path.name != "register.jsonl"}
-    assert {key for line in lines for key in line} == {*"v prev at event place stratum sequence hash".split()}
+    assert {key for line in lines for key in line} == {
+        *["v", "prev", "at", "event", "place", "stratum", "sequence", "hash"]
+    }
     assert all(line["at"] % 86_400 == 0 for line in lines)
     assert "withdrawn" in study(folder, "status") and "have withdrawn" in study(folder, "withdraw", code, expect=2)
 

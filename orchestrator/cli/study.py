@@ -115,19 +115,19 @@ def sit(folder: Path, code: str, acknowledge_torn_journal: bool) -> None:
 
 @study.command()
 @study_dir
-@click.argument("code")
+@click.argument("who", metavar="CODE|PLACE")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
-def withdraw(folder: Path, code: str, yes: bool) -> None:
+def withdraw(folder: Path, who: str, yes: bool) -> None:
     """Erase a participant's data, for good."""
     from orchestrator.study import enrolment
     from orchestrator.study.folder import open_study
     from orchestrator.study.pages import label
 
     with open_study(folder) as frozen:
-        frozen.find(code)
-    if not yes and not click.confirm("Erase this participant's journal, transcripts, files and answers?", err=True):
+        place = enrolment.leaver(frozen, who).place
+    if not yes and not click.confirm(f"Erase the journal, transcripts, files and answers of place {place}?", err=True):
         raise Refusal("nothing was erased; answer y, or add --yes")
-    place = enrolment.withdraw(folder, code).place
+    enrolment.withdraw(folder, who)
     click.echo(
         f"{label(frozen.protocol)}Place {place} is erased. The register keeps its stratum, its sequence and the days "
         f"of enrolment and withdrawal. Erase participants/{place} from your backups, and make reports anew."

@@ -45,17 +45,22 @@ def enrol(folder: Path, stratum: str) -> str:
 @contextmanager
 def seated(study: Study, place: PlaceTaken) -> Iterator[None]:
     """Held from a participant's first question to their last. The campaign's own lock is free between tasks."""
-    (blobs := study.home(place.place) / BLOBS).mkdir(exist_ok=True)
+    (blobs := study.home(place.place) / BLOBS).mkdir(parents=True, exist_ok=True)
     with opened(blobs) as fd:
         if not try_lock(fd, fcntl.LOCK_EX):
             raise Refusal("this participant is at work in another terminal; stop there first")
         yield
 
 
-def withdraw(folder: Path, code: str) -> PlaceTaken:
+def leaver(study: Study, who: str) -> PlaceTaken:
+    """By code, or by the number of a place whose folder is lost or unreadable."""
+    return next((each for each in study.active if str(each.place) == who), None) or study.find(who)
+
+
+def withdraw(folder: Path, who: str) -> PlaceTaken:
     """The register comes first, so that whoever opens the study next finishes an erasure that is cut off."""
     with open_study(folder) as study:
-        place = study.find(code)
+        place = leaver(study, who)
         with seated(study, place), campaign_lock(study.home(place.place)):
             study.register(PlaceWithdrawn(place=place.place))
             study.erase(place.place)

@@ -108,7 +108,10 @@ class Study:
         try:
             campaign = Campaign(home)
         except Refusal as error:
-            raise Refusal(f"place {place.place} has not withdrawn, and {home} cannot be read: {error}") from error
+            raise Refusal(
+                f"place {place.place} has not withdrawn, and {home} cannot be read ({error}). Restore it from a copy, "
+                f"or give it up with `trialyard study withdraw {place.place}`."
+            ) from error
         found = Participant(place, campaign.state)
         if campaign.plan.sources.get(MARK) != self.mark(place.place, place.sequence) or not found.events(ConsentGiven):
             raise Refusal(f"{home} is not this study's record of place {place.place}; restore it from a copy")

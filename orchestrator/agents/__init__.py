@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, cast
 
 from orchestrator.errors import Refusal
+from orchestrator.plan.case import Claim
 from orchestrator.plan.manifest import Agent
 from orchestrator.plan.providers import Provider
 from orchestrator.plan.records import suggest
 
 COMMON = {"kind", "name", "env", "files", "image", "dockerfile"}
 MAX_SETTINGS_BYTES = 120_000
+EXIT_STOPPED = 75  # EX_TEMPFAIL. Shells and interpreters use 2 for mistakes of their own
 KIT = "/opt/trialyard/cli"
 
 
@@ -50,7 +52,7 @@ class Cli:
 
     def reported_tokens(self, output: bytes) -> int | None:
         with suppress(ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
-            tokens = self.read_tokens(json.loads(output.strip().rpartition(b"\n")[2]))
+            tokens = self.read_tokens(last_record(output))
             return tokens if 0 <= tokens < 1 << 53 else None
         return None
 
@@ -62,6 +64,26 @@ class Kind(Protocol):
     CLI: Cli | None
 
     def launch(self, agent: Agent, briefing: Briefing) -> Launch: ...
+    def claim(self, status: int, output: bytes) -> Claim: ...  # from the end of its standard output
+
+
+def last_record(output: bytes) -> dict[str, Any]:
+    """The JSON object on the last line, or an empty one."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(record := json.loads(output.strip().rpartition(b"\n")[2]), dict):
+            return record
+    return {}
+
+
+def claim_by_status(status: int, output: bytes) -> Claim:
+    said = f"it was killed by signal {-status}" if status < 0 else f"it exited {status}"
+    return Claim(state="stopped" if status == EXIT_STOPPED else "incomplete" if status else "complete", status=said)
+
+
+def claim_of_cli(status: int, word: object, done: bool) -> Claim:
+    """A CLI can exit 0 when it has given up, so both its status and its last record must say that it is done."""
+    said = f"it exited {status} after {ascii(word)[:200] if word else 'no final record'}"
+    return Claim(state="complete" if done and not status else "incomplete", status=said)
 
 
 def find_kind(name: str) -> Kind:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from orchestrator.agents import KIT, Briefing, Cli, Launch
+from orchestrator.agents import KIT, Briefing, Cli, Launch, claim_of_cli, last_record
+from orchestrator.plan.case import Claim
 from orchestrator.plan.manifest import Agent
 
 SCRIPTED = False
@@ -30,3 +31,10 @@ def launch(agent: Agent, briefing: Briefing) -> Launch:
         env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": str(agent.model) for size in ("HAIKU", "SONNET", "OPUS")}
     options = [f"--model={agent.model}", *([f"--effort={agent.effort}"] if agent.effort else []), *agent.args]
     return Launch([PROGRAM, *FLAGS.split(), *options, "--", briefing.prompt], env)
+
+
+def claim(status: int, output: bytes) -> Claim:
+    """Its subtype is `success` after a failure of the API too."""
+    last = last_record(output)
+    done = (last.get("type"), last.get("subtype"), last.get("is_error")) == ("result", "success", False)
+    return claim_of_cli(status, last.get("terminal_reason") or last.get("subtype"), done)

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from orchestrator.agents import KIT, Briefing, Cli, Launch
+from orchestrator.agents import KIT, Briefing, Cli, Launch, claim_of_cli, last_record
+from orchestrator.plan.case import Claim
 from orchestrator.plan.manifest import Agent
 
 SCRIPTED = False
@@ -32,3 +33,8 @@ def launch(agent: Agent, briefing: Briefing) -> Launch:
     return Launch(
         [PROGRAM, "exec", *flags, *(f"--config={each}" for each in settings), *agent.args, "--", briefing.prompt]
     )
+
+
+def claim(status: int, output: bytes) -> Claim:
+    word = last_record(output).get("type")
+    return claim_of_cli(status, word, word == "turn.completed")

@@ -3,23 +3,26 @@
 from pathlib import Path
 from typing import Any
 
-from orchestrator.agents import KIT, Briefing, Cli, Launch
+from orchestrator.agents import KIT, Briefing, Cli, Launch, claim_of_cli, last_record
+from orchestrator.plan.case import Claim
 from orchestrator.plan.manifest import Agent
 
 SCRIPTED = False
 REQUIRED = {"provider", "model"}
 OPTIONAL = {"other_models", "effort", "args"}
 PYTHON = [f"{KIT}/bin/python3", "-IB", "-X", "utf8", "-c"]
-# It writes its own counts only to its trajectory, so they are printed after it.
+# It writes its own counts and its ending only to its trajectory, so they are printed after it.
 MAIN = """
 import json
 from minisweagent.run.mini import app
 try:
     app(prog_name="mini")
 finally:
-    messages = json.load(open("/tmp/trajectory.json"))["messages"]
+    trajectory = json.load(open("/tmp/trajectory.json"))
+    messages = trajectory["messages"]
     replies = [message.get("extra", {}).get("response") or message for message in messages]
-    print("\\n" + json.dumps({"tokens": sum((reply.get("usage") or {}).get("total_tokens", 0) for reply in replies)}))
+    tokens = sum((reply.get("usage") or {}).get("total_tokens", 0) for reply in replies)
+    print("\\n" + json.dumps({"tokens": tokens, "exit_status": trajectory["info"].get("exit_status")}))
 """
 ENV = {
     "MSWEA_CONFIGURED": "true",
@@ -48,3 +51,8 @@ def launch(agent: Agent, briefing: Briefing) -> Launch:
     return Launch(
         [*PYTHON, MAIN, *options, f"--model={api}/{agent.model}", *agent.args, f"--task={briefing.prompt}"], ENV
     )
+
+
+def claim(status: int, output: bytes) -> Claim:
+    word = last_record(output).get("exit_status")
+    return claim_of_cli(status, word, word == "Submitted")

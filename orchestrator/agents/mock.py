@@ -1,6 +1,6 @@
 """Runs the task's reference solution with the real VCS, and then its `after` line."""
 
-from orchestrator.agents import Briefing, Launch
+from orchestrator.agents import Briefing, Launch, claim_by_status
 from orchestrator.plan.manifest import Agent
 from orchestrator.sandbox.policy import BIN
 
@@ -8,6 +8,7 @@ SCRIPTED = True
 REQUIRED: set[str] = set()
 OPTIONAL = {"after"}
 CLI = None
+claim = claim_by_status
 
 
 def launch(agent: Agent, briefing: Briefing) -> Launch:

@@ -10,7 +10,7 @@ from orchestrator.journal.causes import CAUSES, ArenaOutcome
 from orchestrator.journal.events import Row
 from orchestrator.plan.case import Case, CaseCheck
 from orchestrator.plan.fields import Name
-from orchestrator.plan.records import Record
+from orchestrator.plan.records import Record, digest
 
 FORMAT = 1
 
@@ -30,6 +30,11 @@ class Run(Record):
     repetitions: int
     cases: dict[Name, str]  # as in the catalog
     configuration: dict[str, JsonValue]  # all else that two cohorts must share to be compared
+
+    @property
+    def digest(self) -> str:
+        """Its plan holds this. Fields that later releases add leave it alone."""
+        return digest(self.model_dump(exclude_defaults=True))
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,10 @@ from orchestrator.errors import Refusal
 from orchestrator.journal import durable
 from orchestrator.plan.case import Case
 from orchestrator.plan.records import Record, suggest
+from orchestrator.tasks.cases import CASE
 from orchestrator.tasks.documents import read_record, read_text
 
-CATALOG, CASES, RUNS, CASE, RUN = "catalog.json", "cases", "runs", "case.json", "run.json"
+CATALOG, CASES, RUNS, RUN = "catalog.json", "cases", "runs", "run.json"
 
 
 def write_record(path: Path, record: Record) -> None:
@@ -78,6 +79,8 @@ class Arena:
 
     def attempts_of(self, campaign: Campaign, run: Run) -> Iterator[Attempt]:
         plan, cases = campaign.plan, {name: self._case(name, digest) for name, digest in run.cases.items()}
+        if plan.sources.get(RUN) != run.digest:
+            raise Refusal(f"{campaign.folder / RUN} changed after its attempts were planned; restore it")
         budget = plan.manifest.budget
         for trial_id, each in campaign.state.attempts.items():
             name = each.trial.workflow

@@ -32,6 +32,7 @@ from orchestrator.sandbox import recipes
 from orchestrator.sandbox.policy import Policy, Role
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Layout
+from orchestrator.tasks.cases import case_fixture
 from orchestrator.tasks.fixtures import Order, build_fixture
 from orchestrator.tasks.subjects import load_subject
 
@@ -102,16 +103,21 @@ def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Ho
     manifest, images = sources.manifest, TrialImages(sources, host.images)
     evaluator, for_trials = images.evaluator(), trial_images(sources, images)
     limits = {name: task.limits(manifest.limits) for name, task in sources.tasks.items()}
-    orders = {}
+    orders, fixtures = {}, {}
     for (name, task), subject in product(sources.tasks.items(), manifest.subjects):
+        if task.case:
+            image = images.fixture(task, subject)
+            fixtures[key(name, subject, 0)] = case_fixture(task.case, task.folder, image, manifest.conditions, blobs)
+            continue
         pair: dict[Role, str] = {"evaluator": evaluator, "agent": images.fixture(task, subject)}
         policy = Policy(limits[name], manifest.runtime, limits[name].setup_seconds + limits[name].evaluation_seconds)
         for variant in manifest.all_variants:
             orders[key(name, subject, variant)] = Order(
                 task, variant, subject, manifest.conditions, Layout("fixture", policy, pair)
             )
-    with host.step(f"Building {len(orders)} fixture{'s' * (len(orders) > 1)}"):
-        fixtures = asyncio.run(build_fixtures(orders, folder.resolve(), host, BlobStore(blobs)))
+    if orders:
+        with host.step(f"Building {len(orders)} fixture{'s' * (len(orders) > 1)}"):
+            fixtures |= asyncio.run(build_fixtures(orders, folder.resolve(), host, BlobStore(blobs)))
     return Plan(
         manifest=manifest,
         sources=sources.digests,

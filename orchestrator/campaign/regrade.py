@@ -41,6 +41,8 @@ def regrade(folder: Path, wanted: Sequence[str], host: Host) -> tuple[Campaign, 
     require_plan(folder)
     with campaign_lock(folder):
         campaign = Campaign(folder, locked_by_us=True)
+        if any(fixture.case for fixture in campaign.plan.fixtures.values()):
+            raise Refusal("attempts at Arena cases are never regraded; declare a new case, and attempt that")
         if campaign.needs_recovery:
             raise Refusal(
                 "the journal is torn; inspect it, and run `resume --acknowledge-torn-journal --limit 0` first"

@@ -55,6 +55,7 @@ def load_sources(path: Path, campaign: Path | None, manifest: Manifest | None = 
         raise Refusal("two workflows have the same folder name; rename one")
     secret = [
         *(CATALOG / "workflows").iterdir(),
+        *CATALOG.glob("cases/*/oracle.py"),
         ORACLES,
         *(task.folder for task in tasks.values()),
         *([campaign.resolve()] if campaign else []),
@@ -62,7 +63,9 @@ def load_sources(path: Path, campaign: Path | None, manifest: Manifest | None = 
     for task in tasks.values():
         if "editing_only" in manifest.contracts and not task.settings.editing_only:
             raise Refusal(f"{task.name} has no editing-only form; plan that contract apart, with tasks that have one")
-        if campaign and campaign.resolve().is_relative_to(task.folder):
+        if task.case and (manifest.subjects, manifest.all_variants, manifest.faults) != (["git"], [0], ["none"]):
+            raise Refusal(f'{task.name} is an Arena case; plan it with subjects = ["git"], and no variants or faults')
+        if campaign and campaign.resolve().is_relative_to(task.folder) and not task.case:
             raise Refusal(f"the campaign's folder is inside the task {task.folder}; put it elsewhere")
         if task.settings.dockerfile:
             context = require_public(dockerfile_context(task.folder, task.settings.dockerfile), secret)

@@ -114,6 +114,8 @@ def choose_units(campaign: Campaign, scope: Scope) -> Iterator[Unit]:
     for workflow, subject, contract in product(workflows, subjects, plan.manifest.contracts):
         variants = sorted(key[3] for key in trials if key[:3] == (workflow, subject, contract))
         for variant in variants:
+            if plan.fixture(trials[workflow, subject, contract, variant]).case:
+                continue  # an Arena case's controls ran when it was ingested
             whole = variant == variants[0]
             both_paths = scope.all_paths or (whole and len(subjects) == 1)
             yield Unit(campaign, trials[workflow, subject, contract, variant], whole, both_paths)

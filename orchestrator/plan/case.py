@@ -15,14 +15,19 @@ class Terms(Record):
     """What a trial needs of a case, beside its fixture. Hashes name blobs."""
 
     checks: list[str]
-    oracle: str
-    probe: str | None = None  # a tar
+    oracle: str  # a tar, as the probe is
+    probe: str | None = None
+    draws_inputs: bool = False
     reference: str | None = None  # the change that solves it, which only a scripted agent gets
     env: dict[str, str] = {}
 
     @property
     def form(self) -> Form:
         return "protected" if self.probe else "plain"
+
+    @property
+    def blobs(self) -> list[str]:
+        return [blob for blob in (self.oracle, self.probe, self.reference) if blob]
 
 
 class Case(Record):
@@ -34,7 +39,7 @@ class Case(Record):
     fixture_case: str | None = None  # the case that it succeeds
     preparation: dict[str, JsonValue]  # where its trees came from
     image: str
-    limits: dict[str, float]  # those that it sets
+    limits: dict[str, int | float]  # those that it sets
     base_commit: str  # the one commit of an attempt's repository
     base_sha256: str  # of the tree's paths, modes and content
     state: str  # blobs, as in a fixture

@@ -38,11 +38,16 @@ def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
+def validated(data: object, model: type[R], what: object) -> R:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise Refusal(f"{what} is not valid:\n{indent(explain(error, model), '  ')}") from error
+
+
 def read_record(path: Path, model: type[R]) -> R:
     text, is_json = read_text(path), path.suffix.lower() == ".json"
     try:
-        return model.model_validate(json.loads(text, object_pairs_hook=unique) if is_json else tomllib.loads(text))
-    except ValidationError as error:
-        raise Refusal(f"{path} is not valid:\n{indent(explain(error, model), '  ')}") from error
+        return validated(json.loads(text, object_pairs_hook=unique) if is_json else tomllib.loads(text), model, path)
     except (ValueError, RecursionError) as error:
         raise Refusal(f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}") from error

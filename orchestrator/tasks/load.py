@@ -8,9 +8,11 @@ from pathlib import Path
 
 import catalog
 from orchestrator.errors import Refusal
+from orchestrator.plan.case import Case
 from orchestrator.plan.manifest import Environment, Limits
 from orchestrator.plan.records import digest, suggest
 from orchestrator.sandbox.files import Files, fingerprint, listing
+from orchestrator.tasks.cases import CASE, load_case
 from orchestrator.tasks.documents import read_record, read_text
 
 CATALOG = Path(catalog.__file__).parent
@@ -32,9 +34,12 @@ class Task:
     alternative: str | None  # another correct solution, for qualification
     files: Files  # what fixture.py can read
     digest: str
+    case: Case | None = None  # an Arena case was built when it was ingested, and has only settings here
 
     def limits(self, campaign: Limits) -> Limits:
-        return campaign.model_copy(update=self.settings.limits.model_dump(exclude_unset=True))
+        """A task's limits outrank the campaign's. A case's are defaults."""
+        under, over = (self.settings.limits, campaign) if self.case else (campaign, self.settings.limits)
+        return under.model_copy(update=over.model_dump(exclude_unset=True))
 
 
 def catalog_names() -> list[str]:
@@ -54,6 +59,11 @@ def find_task(reference: str, beside: Path) -> Path:
 
 
 def load_task(folder: Path) -> Task:
+    if (folder / CASE).is_file():
+        case = load_case(folder)
+        settings = TaskSettings.model_validate({"image": case.image, "limits": case.limits})
+        identity = digest(case.model_dump(exclude={"image", "state"}, exclude_defaults=True))
+        return Task(folder.name, folder, settings, "", "", None, {}, identity, case)
     toml = folder / "task.toml"
     settings = read_record(toml, TaskSettings) if toml.exists() else TaskSettings()
     prompt, solution = (read_text(folder / name, MAX_TEXT).strip() for name in ("prompt.md", "solution.sh"))

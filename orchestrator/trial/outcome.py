@@ -11,6 +11,7 @@ from oracles.records import Verdict
 class Observed:
     status: int | None = None  # the agent's exit code, or minus its signal
     last_words: str = ""  # on its standard error
+    last_output: bytes = b""  # the end of its standard output
     timed_out: bool = False
     sandbox_died: str | None = None  # with no sign that anything outside the container was to blame
     oom_killed: bool | None = None

@@ -14,6 +14,7 @@ from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Workspace
 from orchestrator.tasks.states import load_state, restore
 from orchestrator.trial import calls
+from orchestrator.trial.case_evaluation import CaseEvaluation
 from orchestrator.trial.evaluation import Evaluation
 from orchestrator.trial.outcome import Observed, summarise
 from orchestrator.trial.output import Capture
@@ -80,17 +81,16 @@ class Life:
         self.initial = await load_state(self.controller, spec.fixture.state)
 
         await self.workspace.ready()
-        self.evaluation = Evaluation(spec, self.controller, self.workspace, self.site)
+        parts, case = (spec, self.controller, self.workspace, self.site), spec.fixture.case
+        self.evaluation = CaseEvaluation(*parts, case) if case else Evaluation(*parts)
         # A copy leaves a VCS's cache of file times stale. Refreshing it is not the agent's work.
         status = f"{spec.subject.verbs}\ncd {CHECKOUT}\nvcs_status >/dev/null"
         await restore(self.agent, self.controller, self.initial, status, spec.subject.env)
         await self.evaluation.ready()
         if self.door:
             self.door.attach(self.agent.link)
-        return Launch(
-            launch.argv,
-            {**spec.subject.env, **launch.env, **spec.agent.env, **gateway, "TRIAL_PROMPT": prompt.decode()},
-        )
+        env = {**spec.subject.env, **(case.env if case else {}), **launch.env, **spec.agent.env, **gateway}
+        return Launch(launch.argv, {**env, "TRIAL_PROMPT": prompt.decode()})
 
     async def run_agent(self, launch: Launch, person: Person | None) -> None:
         seen, limit = self.seen, round(self.spec.limits.output_mb * MIB)
@@ -116,6 +116,7 @@ class Life:
         finally:
             self.agent.disconnect()
             await copying
+            seen.last_output = captures[0].last
             seen.last_words = captures[1].last[-200:].decode(errors="replace").strip().rpartition("\n")[2]
             seen.measured["output_bytes"] = sum(capture.total for capture in captures)
             seen.measured["output_truncated"] = any(capture.truncated for capture in captures)

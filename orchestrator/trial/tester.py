@@ -12,7 +12,7 @@ from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.link import Stream
 from orchestrator.sandbox.policy import BIN
 from orchestrator.sandbox.site import Site
-from orchestrator.sandbox.workspace import Layout
+from orchestrator.sandbox.workspace import Layout, Workspace
 from orchestrator.tasks.evaluator import TestRequest
 from orchestrator.trial.spec import STOP_SECONDS, TrialSpec
 
@@ -46,13 +46,18 @@ async def run_test(
             problem = f"was still running at the test's limit of {seconds:g} s"
         except StreamLost as error:
             problem = f"ended its container: {error}"
-        lost = container.link.lost and not container.link.violated
-        ending = await container.stop()
-        if evidence := await place.interference(container):
-            raise EngineError(evidence)
-        if lost and (ending.voluntary or place.events_lost):
-            raise EngineError("the stream to the tester container was cut")
+        await require_no_engine_fault(place, container)
         return [*runs, {"output": "", "problem": problem}]
+
+
+async def require_no_engine_fault(place: Workspace, container: Container) -> None:
+    """Stops a container in which something went wrong, and raises if that was not the doing of what ran in it."""
+    lost = container.link.lost and not container.link.violated
+    ending = await container.stop()
+    if evidence := await place.interference(container):
+        raise EngineError(evidence)
+    if lost and (ending.voluntary or place.events_lost):
+        raise EngineError(f"the stream to the {container.role} container was cut")
 
 
 class Unusable(Exception):

@@ -58,7 +58,11 @@ class Bench:
         outcomes = {name: [each] if isinstance(each, str) else each for name, each in outcomes.items()}
         repetitions = max(map(len, outcomes.values()))
         plan = make_plan(workflows=list(outcomes), subjects=["git"], repetitions=repetitions)
-        plan = plan.model_copy(update={"limits": dict.fromkeys(outcomes, Limits(**limits or {}))})
+        run = {"version": cohort, "fixture": False, "approve_plans": False, "configuration": {}} | settings
+        cases = {name: self.arena.catalog()[name] for name in outcomes}
+        record = Run(cohort=cohort, repetitions=repetitions, cases=cases, **run)
+        limits = dict.fromkeys(outcomes, Limits(**limits or {}))
+        plan = plan.model_copy(update={"limits": limits, "sources": {RUN: record.digest}})
         folder, events = self.folder / RUNS / f"{len(self.arena.runs()) + 1:04}", []
         folder.mkdir(parents=True)
         for trial in plan.schedule:
@@ -74,9 +78,7 @@ class Bench:
                 (folder / "trials" / trial.trial_id).mkdir(parents=True)
                 (folder / "trials" / trial.trial_id / "result.json").write_bytes(RESULT)
         write_campaign(folder, plan, events)
-        run = {"version": cohort, "fixture": False, "approve_plans": False, "configuration": {}} | settings
-        cases = {name: self.arena.catalog()[name] for name in outcomes}
-        write_record(folder / RUN, Run(cohort=cohort, repetitions=repetitions, cases=cases, **run))
+        write_record(folder / RUN, record)
 
     def attempt(self, case):
         return next(each for each in self.arena.attempts() if each.case.id == case)

@@ -67,6 +67,11 @@ async def place(container: Container, folder: str, tar: bytes) -> None:
     await (await shell(container, f"copying the {folder}", script, [tar])).result()
 
 
+async def write_file(container: Container, path: str, content: bytes) -> None:
+    copy = f"{' '.join(PYTHON)} -c 'import sys; sys.stdout.buffer.write(sys.stdin.buffer.read())' >{path}"
+    await (await shell(container, f"writing {path}", copy, [content])).result()
+
+
 async def archive(container: Container, blobs: Blobs) -> list[str]:
     process = container.run("archiving the base", [f"{BIN}/tar", "-cf", "-", "--sort=name", "-C", WORKSPACE, "repo"])
     parts = []

@@ -10,7 +10,7 @@ from orchestrator.agents import find_kind
 from orchestrator.errors import EngineError, ProcessFailed, StreamLost
 from orchestrator.plan.case import CaseCheck, CaseResult, Claim, Terms
 from orchestrator.sandbox.container import Container
-from orchestrator.sandbox.policy import PYTHON, Role
+from orchestrator.sandbox.policy import Role
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Workspace
 from orchestrator.tasks import cases
@@ -35,10 +35,8 @@ class CaseEvaluation(Evaluation):
 
     async def ready(self) -> None:
         if self.kind.SCRIPTED and self.terms.reference:
-            copy = f"import sys; open('{cases.REFERENCE}', 'wb').write(sys.stdin.buffer.read())"
-            process = self.workspace.containers["agent"].run("copying the reference", [*PYTHON, "-c", copy])
-            await process.stdio.write(await self.controller.fetch(self.terms.reference))
-            await process.result()
+            reference = await self.controller.fetch(self.terms.reference)
+            await cases.write_file(self.workspace.containers["agent"], cases.REFERENCE, reference)
         await self.candidates.ready()
 
     async def run(self, seen: Observed, known_parts: list[str]) -> None:

@@ -11,6 +11,7 @@ from orchestrator.plan.case import CaseCheck, Terms
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.policy import BIN, MIB
 from orchestrator.sandbox.recipes import IMAGES
+from orchestrator.tasks.cases import write_file
 from orchestrator.tasks.documents import unique
 from orchestrator.trial.tester import feed
 
@@ -61,19 +62,22 @@ async def run_plain(tester: Container, terms: Terms, keep: Keep) -> list[CaseChe
 async def run_protected(
     tester: Container, evaluator: Container, terms: Terms, changed: list[str], keep: Keep
 ) -> list[CaseCheck]:
-    given = b""
+    given, seed = b"", secrets.token_hex(16)  # which the probe never sees
     if terms.draws_inputs:
-        drawn = await execute(evaluator, "oracle", [*OUR_PYTHON, "inputs.py"], {}, b"", MAX_RESULT)
+        drawn = await execute(evaluator, "oracle", [*OUR_PYTHON, "inputs.py", seed], {}, b"", MAX_RESULT)
         given = require_success("inputs.py", drawn)
     ran = await execute(
         tester, "probe", [*CASE_PYTHON, "/tmp/probe/probe.py", CHECKOUT], terms.env, given, MAX_OBSERVED
     )
     texts = {"input": given, "stdout": ran.stdout, "stderr": ran.stderr}
-    seen = {"status": ran.status, "changed": changed, **{k: text.decode(errors="replace") for k, text in texts.items()}}
+    seen = {
+        "status": ran.status,
+        "seed": seed,
+        "changed": changed,
+        **{k: text.decode(errors="replace") for k, text in texts.items()},
+    }
     await keep("probe.json", observation := json.dumps(seen, indent=1).encode())
-    # The shell's `read` is slow, and the evaluator has no `cat`.
-    copy = f"import sys; open('{OBSERVATION}', 'wb').write(sys.stdin.buffer.read())"
-    require_success("the copy", await execute(evaluator, "oracle", [*OUR_PYTHON, "-Sc", copy], {}, observation, 0))
+    await write_file(evaluator, OBSERVATION, observation)
     ran = await execute(evaluator, "oracle", [*OUR_PYTHON, "oracle.py", OBSERVATION], {}, b"", MAX_RESULT)
     return await read_result(ran, terms, keep)
 

@@ -86,8 +86,3 @@ def flips(rules: Rules, estimand: str, gains: Gains, missing: list[int]) -> int 
 
     count = bisect_left(range(len(missing) + 1), True, key=passes)
     return count if 0 < count <= len(missing) else None
-
-
-def name_of(question: Question, finding: Finding) -> str:
-    """By which a replication knows it."""
-    return "/".join([*question.factors.values(), question.reference, question.candidate, finding.estimand])

@@ -40,6 +40,10 @@ class Question:
     stopped_early: bool
     findings: list[Finding]
 
+    def name_of(self, finding: Finding) -> str:
+        """By which a replication knows it."""
+        return "/".join([*self.factors.values(), self.reference, self.candidate, finding.estimand])
+
 
 @dataclass(frozen=True)
 class Confirmation:

@@ -1,19 +1,23 @@
-"""The diagnostic report. Conditions are never pooled, and no started trial leaves a denominator."""
+"""The report. Conditions are never pooled, and no started trial leaves a denominator."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from math import fsum
+from math import exp, fsum, log
 from statistics import fmean, median
 
+from orchestrator.analysis.confirm import confirm
+from orchestrator.analysis.eligibility import requirements
 from orchestrator.analysis.findings import Confirmation, Consistency, Interval, Overall, Requirement
-from orchestrator.analysis.statistics import bootstrap, score_interval, wilson
+from orchestrator.analysis.overall import consistency, finished_pairs, overall, success_gains
+from orchestrator.analysis.pairing import strata
+from orchestrator.analysis.statistics import bootstrap, score_interval, t_interval, wilson
 from orchestrator.analysis.status import Status, tally
+from orchestrator.errors import Refusal
 from orchestrator.journal.causes import CAUSES
 from orchestrator.journal.events import Row
 from orchestrator.journal.fold import Attempt, State
-from orchestrator.plan.schedule import Trial
+from orchestrator.plan.manifest import Manifest
 
-FURTHER = ("context", "commands", "contract", "split")  # factors that a page names only when they are not the default
 CALLS = ("total", "help", "errors", "recoveries", "outside_core")
 RESOURCES = ("agent_seconds", "trial_seconds", "tokens", "turns", "tool_calls", "usd")
 CONVENTIONS = {"agent_seconds": "timing", "tokens": "token_source"}  # which field says how each was measured
@@ -49,6 +53,7 @@ class Arm:
     vcs_calls: dict[str, int] | None  # summed over the trials whose calls were seen
     successes_with_no_call: int
     median_agent_seconds_if_successful: dict[str, float]  # by timing label
+    restricted_seconds: float | None  # the mean over started trials, with the timeout for each that did not succeed
     resources: dict[str, Resource]
 
 
@@ -73,6 +78,8 @@ class Comparison:
     differences: list[Difference]
     unmeasured_pairs: dict[str, int]  # jointly successful, but with the metric missing or measured unalike
     score_interval: Interval | None  # Tango's, for the difference in success
+    restricted_seconds: Difference | None  # over the blocks in which both started
+    ratios: list[Difference]  # candidate over reference: geometric means, over the pairs of `differences`
 
 
 @dataclass(frozen=True)
@@ -93,36 +100,39 @@ class Report(Status):
 
 
 def report(state: State, status: Status) -> Report:
-    manifest = state.plan.manifest
-    names = (
-        "workflow",
-        "agent" if manifest.compare == "subject" else "subject",
-        "instruction_level",
-        "fault",
-        *FURTHER,
-    )
-    groups: dict[tuple[str, ...], dict[str, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
-    for attempt in state.counted():
-        trial: Trial = attempt.trial
-        groups[tuple(getattr(trial, name) for name in names)][getattr(trial, manifest.compare)].append(attempt)
-    reference, *candidates = manifest.arms
+    if state.plan.study:
+        raise Refusal(
+            "this is one participant of a study, and is analysed only with the others: use `trialyard study report`"
+        )
+    manifest, counted, confirmation = state.plan.manifest, state.counted(), confirm(state)
     conditions = [
         Condition(
-            factors=dict(zip(names, factors, strict=True)),
+            factors=factors,
             arms={name: describe(arms[name], state, status.live) for name in manifest.arms},
-            comparisons=[compare(reference, candidate, arms, manifest.seed) for candidate in candidates],
+            comparisons=[compare(manifest, candidate, arms) for candidate in manifest.arms[1:]],
         )
-        for factors, arms in sorted(groups.items())
+        for factors, arms in strata(manifest, counted, "workflow")
     ]
+    pooled = list(strata(manifest, counted))
+    eligibility = requirements(state, any(not each.acknowledged for each in status.recoveries), confirmation)
     return Report(
         **vars(status),
         compare=manifest.compare,
         conditions=conditions,
-        overall=[],
-        consistency=[],
-        confirmation=None,
-        eligibility=[],
+        overall=[each for stratum in pooled for each in overall(manifest, *stratum)],
+        consistency=[each for stratum in pooled for each in consistency(manifest, *stratum)],
+        confirmation=confirmation,
+        eligibility=eligibility,
     )
+
+
+def restricted(row: Row | None, timeout: float) -> float | None:
+    """So that giving up early gains nothing."""
+    if not row or row.outcome == "skipped":
+        return None
+    if row.outcome != "success":
+        return timeout
+    return None if row.agent_seconds is None else min(row.agent_seconds, timeout)
 
 
 def describe(counted: list[Attempt], state: State, live: bool) -> Arm:
@@ -135,6 +145,7 @@ def describe(counted: list[Attempt], state: State, live: bool) -> Arm:
     for row in rows:
         if row.outcome == "success" and row.agent_seconds is not None:
             times[row.timing or "unknown"].append(row.agent_seconds)
+    limited = [t for row in rows if (t := restricted(row, state.plan.manifest.trial_timeout_seconds)) is not None]
     return Arm(
         subject=trial.subject,
         agent=trial.agent,
@@ -157,6 +168,7 @@ def describe(counted: list[Attempt], state: State, live: bool) -> Arm:
             r.outcome == "success" and bool(r.vcs_calls and not r.vcs_calls.total) for r in rows
         ),
         median_agent_seconds_if_successful={label: median(values) for label, values in sorted(times.items())},
+        restricted_seconds=fmean(limited) if 0 < len(limited) == len(started) else None,
         resources={name: resource(every, name, counts["success"]) for name in RESOURCES},
     )
 
@@ -174,25 +186,28 @@ def resource(rows: list[Row | None], name: str, successes: int) -> Resource:
     )
 
 
-def compare(reference: str, candidate: str, arms: dict[str, list[Attempt]], seed: int) -> Comparison:
-    ours, theirs = (
-        {a.trial.block: a.row for a in arms[name] if a.row and a.row.outcome not in ("interrupted", "skipped")}
-        for name in (reference, candidate)
-    )
-    pairs = [(row, theirs[block]) for block, row in ours.items() if block in theirs]
-    both = [(a, b) for a, b in pairs if a.outcome == b.outcome == "success"]
-    samples: dict[tuple[str, str | None], list[float]] = defaultdict(list)
+def geometric(metric: str, convention: str | None, pairs: list[tuple[float, float]]) -> Difference:
+    logs = [log(second / first) for first, second in pairs]
+    bounds = t_interval(logs)
+    return Difference(metric, convention, len(logs), exp(fmean(logs)), bounds and (exp(bounds[0]), exp(bounds[1])))
+
+
+def compare(manifest: Manifest, candidate: str, arms: dict[str, list[Attempt]]) -> Comparison:
+    reference, timeout = manifest.arms[0], manifest.trial_timeout_seconds
+    pairs = finished_pairs(arms[reference], arms[candidate])
+    both, gains = [(a, b) for a, b in pairs if a.outcome == b.outcome == "success"], success_gains(pairs)
+    measured: dict[tuple[str, str | None], list[tuple[float, float]]] = defaultdict(list)
     unmeasured = dict.fromkeys(CONVENTIONS, 0)
-    for a, b in pairs:
-        samples["success", None].append((b.outcome == "success") - (a.outcome == "success"))
     for metric, field in CONVENTIONS.items():
         for a, b in both:
             first, second, convention = getattr(a, metric), getattr(b, metric), getattr(a, field)
             if None in (first, second, convention) or convention != getattr(b, field):
                 unmeasured[metric] += 1
             else:
-                samples[metric, convention].append(second - first)
-    gains = samples.get(("success", None), [])
+                measured[metric, convention].append((first, second))
+    samples = {("success", None): gains} | {key: [b - a for a, b in values] for key, values in measured.items()}
+    times = ([restricted(attempt.row, timeout) for attempt in arms[name]] for name in (reference, candidate))
+    waits = [b - a for a, b in zip(*times, strict=True) if a is not None and b is not None]
     return Comparison(
         reference=reference,
         candidate=candidate,
@@ -200,9 +215,14 @@ def compare(reference: str, candidate: str, arms: dict[str, list[Attempt]], seed
         incomplete_pairs=len(arms[reference]) - len(pairs),
         jointly_successful_pairs=len(both),
         differences=[
-            Difference(metric, convention, len(values), fmean(values), bootstrap(values, seed))
+            Difference(metric, convention, len(values), fmean(values), bootstrap(values, manifest.seed))
             for (metric, convention), values in samples.items()
+            if values
         ],
         unmeasured_pairs=unmeasured,
         score_interval=score_interval(gains.count(1), gains.count(-1), len(pairs)) if pairs else None,
+        restricted_seconds=Difference("restricted_seconds", None, len(waits), fmean(waits), t_interval(waits))
+        if waits
+        else None,
+        ratios=[geometric(*key, values) for key, values in measured.items() if min(map(min, values)) > 0],
     )

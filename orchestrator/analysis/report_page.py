@@ -2,32 +2,34 @@
 
 from collections.abc import Iterator
 
+from orchestrator.analysis.confirm_page import (
+    answer,
+    confirmation_page,
+    eligibility_page,
+    interval,
+    label,
+    number,
+    tell_apart,
+)
 from orchestrator.analysis.document import Block, Heading, Table
-from orchestrator.analysis.findings import Interval
-from orchestrator.analysis.report import CALLS, FURTHER, RESOURCES, Arm, Comparison, Condition, Report, Resource
+from orchestrator.analysis.findings import Consistency, Overall
+from orchestrator.analysis.report import CALLS, RESOURCES, Arm, Comparison, Condition, Difference, Report, Resource
 from orchestrator.analysis.status_page import status_page
 from orchestrator.journal.causes import CAUSES
-from orchestrator.plan.schedule import Trial
 
+__all__ = ["answer_page", "condition_page", "interval", "number", "report_page"]
 NOTES = (
-    "Verified means completed and preserved, over all started trials. Median times are of successes only. "
-    "Totals cover every attempt, and a total per success describes this campaign and predicts nothing.",
+    "Verified means completed and preserved, over all started trials. Median times are of successes only, and "
+    "restricted times count the timeout for every other trial. Totals cover every attempt, and a total per success "
+    "describes this campaign and predicts nothing.",
     "Higher is better for a difference in success, and lower for time and tokens. Those two are compared only "
-    "where both trials succeeded, which can select easier tasks. Intervals of differences come from resampling "
-    "blocks: they are descriptive, and allow for neither clustering nor multiple comparisons.",
+    "where both trials succeeded, which can select easier tasks. Outside a confirmatory analysis, intervals are "
+    "descriptive: they allow for no clustering, multiple comparisons or early stopping. For success, read the score "
+    "interval: a resampled one has no width when all pairs tie.",
     "VCS calls are those made through the PATH, by the agent or by its CLI. Calls by absolute path, through a library "
     "or that were killed are not seen, and an agent can forge the record, so no verdict rests on it.",
 )
-
-
-def number(value: float | None, sign: str = "") -> str:
-    if value is None:
-        return "unknown"
-    return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}.3g}"
-
-
-def interval(bounds: Interval | None, sign: str = "") -> str:
-    return f"{number(bounds[0], sign)} to {number(bounds[1], sign)}" if bounds else "none"
+MOST_ANSWERS = 4
 
 
 def share(counts: dict[str, int]) -> str:
@@ -55,16 +57,13 @@ def column(arm: Arm) -> dict[str, str]:
         **{f"VCS calls, {name.replace('_', ' ')}": str(calls[name]) if calls else "unknown" for name in CALLS},
         "successes with no call seen": str(arm.successes_with_no_call),
         "median agent seconds": ", ".join(f"{number(t)} ({label})" for label, t in times.items()) or "unknown",
+        "mean restricted seconds": number(arm.restricted_seconds),
         **{f"total {name.replace('_', ' ')}": used(arm.resources[name]) for name in RESOURCES},
     }
 
 
 def condition_page(condition: Condition) -> Iterator[Block]:
-    usual = {(name, Trial.model_fields[name].default) for name in FURTHER}
-    named = (
-        f"{name.replace('_', ' ')} {value}" for name, value in condition.factors.items() if (name, value) not in usual
-    )
-    yield Heading(", ".join(named))
+    yield Heading(label(condition.factors))
     arms = condition.arms.values()
     columns = [column(arm) for arm in arms]
     rows = [[name, *(each[name] for each in columns)] for name in columns[0]]
@@ -83,20 +82,17 @@ def condition_page(condition: Condition) -> Iterator[Block]:
 
 
 def comparison_page(comparison: Comparison) -> Iterator[Block]:
+    def line(of: Difference, sign: str = "+", kind: str = "") -> list[str]:
+        name = of.metric.replace("_", " ") + kind + f" ({of.convention})" * bool(of.convention)
+        return [name, str(of.pairs), number(of.mean, sign), interval(of.interval, sign)]
+
     direction = f"{comparison.candidate} minus {comparison.reference}"
-    if comparison.differences:
-        yield Table(
-            [direction, "pairs", "mean", "95% interval"],
-            [
-                [
-                    d.metric.replace("_", " ") + f" ({d.convention})" * bool(d.convention),
-                    str(d.pairs),
-                    number(d.mean, "+"),
-                    interval(d.interval, "+"),
-                ]
-                for d in comparison.differences
-            ],
-        )
+    rows = [line(each) for each in (*comparison.differences, comparison.restricted_seconds) if each]
+    if comparison.score_interval:
+        rows.insert(0, ["success, score interval", *rows[0][1:3], interval(comparison.score_interval, "+")])
+    if rows:
+        ratios = (line(each, "", ", as a ratio") for each in comparison.ratios)
+        yield Table([direction, "pairs", "mean", "95% interval"], [*rows, *ratios])
     unmeasured = [f"{n} lack comparable {m.replace('_', ' ')}" for m, n in comparison.unmeasured_pairs.items() if n]
     yield (
         f"Pairs for {direction}: {comparison.complete_pairs} complete, {comparison.incomplete_pairs} incomplete, "
@@ -105,10 +101,66 @@ def comparison_page(comparison: Comparison) -> Iterator[Block]:
     )
 
 
+def overall_answer(each: Overall, among: list[Overall]) -> str:
+    where = "On these tasks" + tell_apart(each.factors, [other.factors for other in among])
+    if each.difference is None or not each.score_interval:
+        return f"{where}, no pair of {each.candidate} and {each.reference} has finished."
+    low, high = (round(100 * bound, 1) for bound in each.score_interval)
+    return (
+        f"{where}, the rate of success of {each.candidate} minus that of {each.reference} is "
+        f"{100 * each.difference:+.1f} points (95% score interval {low:+.1f} to {high:+.1f}; pairs: {each.pairs:,})."
+    )
+
+
+def answers(report: Report) -> list[str]:
+    if confirmation := report.confirmation:
+        return [answer(question, confirmation) for question in confirmation.questions]
+    return [overall_answer(each, report.overall) for each in report.overall]
+
+
+def answer_page(report: Report) -> Iterator[Block]:
+    """A few sentences, with no heading."""
+    found, unmet = answers(report), [each for each in report.eligibility if not each.met]
+    yield from found if len(found) <= MOST_ANSWERS else [f"There are {len(found)} comparisons, each answered below."]
+    if unmet:
+        more = f" Other conditions that are unmet: {len(unmet) - 1}." * (len(unmet) > 1)
+        yield f"This report cannot support a claim (claim_eligible: false). {unmet[0].text}{more}"
+    else:
+        yield "This report can support a claim within its scope (claim_eligible: true)."
+
+
+def consistency_page(every: list[Consistency]) -> Iterator[Block]:
+    among = [each.factors for each in every]
+    yield Heading("Repeated tries")
+    yield Table(
+        ["", "tasks", "k", "pass@k: any of k succeeds", "pass^k: all k succeed"],
+        [
+            [
+                each.arm + tell_apart(each.factors, among),
+                str(each.tasks),
+                str(r.k),
+                f"{number(r.pass_at_k)} ({interval(r.pass_at_k_interval)})",
+                f"{number(r.pass_all_k)} ({interval(r.pass_all_k_interval)})",
+            ]
+            for each in every
+            for r in each.repeats
+        ],
+    )
+
+
 def report_page(report: Report) -> Iterator[Block]:
     yield from status_page(report, "Report")
     for condition in report.conditions:
         yield from condition_page(condition)
+    if report.consistency:
+        yield from consistency_page(report.consistency)
+    if report.confirmation:
+        yield from confirmation_page(report.confirmation)
+    if found := answers(report):
+        yield Heading("The answer")
+        yield from found
+    yield from eligibility_page(report.eligibility)
     yield Heading("How to read this")
     yield from NOTES
-    yield f"This report is diagnostic (claim_eligible: false). Plan {report.plan_sha256[:16]}."
+    kind = "can support a claim" if report.claim_eligible else "is diagnostic"
+    yield f"This report {kind} (claim_eligible: {str(report.claim_eligible).lower()}). Plan {report.plan_sha256[:16]}."

@@ -94,6 +94,13 @@ def saddlepoint(values: Array) -> Array:
     return np.where(w > 0.1, np.maximum(p, 0), 1.0)
 
 
+def rate_intervals(rates: Array) -> list[Interval]:
+    """For each row of independent values in [0, 1], Gaffke's 95% interval for their mean."""
+    values = np.vstack([2 * rates - 1, 1 - 2 * rates])
+    lows = limit(lambda null: gaffke((values - null[:, None]) / (1 + null[:, None])) <= 0.025, len(values))
+    return [((1 + low) / 2, (1 - high) / 2) for low, high in lows.reshape(2, -1).T.tolist()]
+
+
 def betting(stakes: Array, looks: Sequence[int]) -> Array:
     """For the same hypothesis, p-values after so many values that stay valid at whichever look one stops."""
     starts, used = [0, *looks[:-1]], stakes[:, : looks[-1]]
@@ -121,7 +128,7 @@ def adjust(p: Array, policy: str) -> Array:
         adjusted = np.maximum.accumulate(ordered * ranks[::-1], axis=-1)
     else:
         adjusted = np.minimum.accumulate((ordered * len(ranks) / ranks)[..., ::-1], axis=-1)[..., ::-1]
-    return np.minimum(np.take_along_axis(adjusted, np.argsort(order), -1), 1)
+    return np.take_along_axis(np.minimum(adjusted, 1.0), np.argsort(order), -1)
 
 
 @cache

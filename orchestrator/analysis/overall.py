@@ -1,0 +1,56 @@
+"""Descriptions over all of a plan's tasks, under one condition at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from statistics import fmean
+
+import numpy as np
+
+from orchestrator.analysis.findings import Consistency, Overall, Repeats
+from orchestrator.analysis.pairing import task_of
+from orchestrator.analysis.statistics import pass_all, pass_any, rate_intervals, score_interval
+from orchestrator.journal.events import Row
+from orchestrator.journal.fold import Attempt
+from orchestrator.plan.manifest import Manifest
+
+TRIES = (1, 2, 5, 10)
+
+
+def finished(attempt: Attempt) -> Row | None:
+    return attempt.row if attempt.row and attempt.row.outcome not in ("interrupted", "skipped") else None
+
+
+def finished_pairs(reference: list[Attempt], candidate: list[Attempt]) -> list[tuple[Row, Row]]:
+    return [(a, b) for a, b in zip(map(finished, reference), map(finished, candidate), strict=True) if a and b]
+
+
+def success_gains(pairs: list[tuple[Row, Row]]) -> list[float]:
+    return [(b.outcome == "success") - (a.outcome == "success") for a, b in pairs]
+
+
+def overall(manifest: Manifest, factors: dict[str, str], arms: dict[str, list[Attempt]]) -> Iterator[Overall]:
+    reference, *candidates = manifest.arms
+    for candidate in candidates:
+        gains = success_gains(finished_pairs(arms[reference], arms[candidate]))
+        bounds = score_interval(gains.count(1), gains.count(-1), len(gains)) if gains else None
+        yield Overall(factors, reference, candidate, len(gains), fmean(gains) if gains else None, bounds)
+
+
+def consistency(manifest: Manifest, factors: dict[str, str], arms: dict[str, list[Attempt]]) -> Iterator[Consistency]:
+    """Tries are the repetitions of one variant. Intervals take workflows, or the plan's clusters, as independent."""
+    analysis = manifest.analysis if manifest.analysis and manifest.analysis.clustered else None
+    for arm in manifest.arms if manifest.repetitions > 1 else ():
+        rows = [row for row in map(finished, arms[arm]) if row]
+        tries = Counter((row.workflow, row.variant) for row in rows)
+        passes = Counter((row.workflow, row.variant) for row in rows if row.outcome == "success")
+        tasks: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
+        for fixture, row in {(row.workflow, row.variant): row for row in rows}.items():
+            tasks[task_of(analysis, row)].append((passes[fixture], tries[fixture]))
+        if (most := min(tries.values(), default=0)) < 2:
+            continue
+        ks = sorted({min(k, most) for k in TRIES})
+        chances = np.array(
+            [[fmean(f(*each, k) for each in task) for task in tasks.values()] for k in ks for f in (pass_any, pass_all)]
+        )
+        figures = iter(zip(chances.mean(axis=1).tolist(), rate_intervals(chances), strict=True))
+        yield Consistency(factors, arm, len(tasks), [Repeats(k, *next(figures), *next(figures)) for k in ks])

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from orchestrator.analysis.eligibility import eligible
 from orchestrator.journal.causes import OUTCOMES
 from orchestrator.journal.fold import Attempt, State
 from orchestrator.plan.prices import NANO
@@ -79,7 +80,7 @@ def summarise(state: State, plan_sha256: str, live: bool = False, unacknowledged
         exit_code = 0 if counts["success"] == counts["started"] > 0 else 1
     return Status(
         plan_sha256=plan_sha256,
-        claim_eligible=False,
+        claim_eligible=eligible(state, torn=unacknowledged is not None),
         counts=counts,
         counted_attempt=state.plan.manifest.counted_attempt,
         all_attempts=everything,

@@ -12,6 +12,7 @@ from pathlib import Path
 from orchestrator import __version__
 from orchestrator.agents import find_kind
 from orchestrator.campaign.costs import require_room
+from orchestrator.campaign.design import freeze_design
 from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS
 from orchestrator.campaign.gate import require_no_keys
 from orchestrator.campaign.host import Host
@@ -100,7 +101,7 @@ def trial_images(sources: Sources, images: TrialImages) -> dict[str, str]:
 
 
 def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Host, blobs: Blobs) -> Plan:
-    manifest, images = sources.manifest, TrialImages(sources, host.images)
+    manifest, images, design = sources.manifest, TrialImages(sources, host.images), freeze_design(sources)
     evaluator, for_trials = images.evaluator(), trial_images(sources, images)
     limits = {name: task.limits(manifest.limits) for name, task in sources.tasks.items()}
     orders, fixtures = {}, {}
@@ -137,6 +138,7 @@ def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Ho
         fixtures=fixtures,
         schedule=build_schedule(manifest, {name: task.digest for name, task in sources.tasks.items()}, sources.agents),
         prices=prices,
+        design=design,
         ca_bundles={name: blobs.put(bundle.encode()) for name, bundle in sources.ca_bundles.items()},
         agent_versions={
             name: cli.version for name, a in manifest.named_agents.items() if (cli := find_kind(a.kind).CLI)

@@ -12,6 +12,7 @@ import click
 from orchestrator import __version__
 from orchestrator.cli import ci, reading, running, sharing, study, tasks, upkeep
 from orchestrator.cli.arena import arena
+from orchestrator.cli.power import power
 from orchestrator.errors import Refusal
 
 
@@ -75,4 +76,5 @@ for command in (
 ):
     main.add_command(command)
 main.add_command(arena)
+main.add_command(power)
 main.add_command(ci.trajectories)

@@ -55,6 +55,7 @@ def plan(manifest: Path, folder: Path, bootstrap: bool) -> None:
     """
     from orchestrator.analysis.document import harmless
     from orchestrator.campaign.costs import price_list
+    from orchestrator.campaign.design import obstacles
     from orchestrator.campaign.folder import Campaign
     from orchestrator.campaign.gate import unmet
 
@@ -63,6 +64,7 @@ def plan(manifest: Path, folder: Path, bootstrap: bool) -> None:
     real = bool(campaign.plan.prices)
     for line in (
         *price_list(campaign.plan),
+        *obstacles(campaign.plan),
         *(f"To run, it needs {need}." for need in unmet(campaign.plan.manifest) if real),
     ):
         click.echo(harmless(line))

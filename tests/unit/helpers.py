@@ -69,7 +69,7 @@ def ran(trial, cause="verified", **fields):
     """One attempt's events. Besides a cause, it can be "unstarted", or "unfinished" for a start alone."""
     if cause in ("unstarted", "unfinished"):
         return [started(trial)] * (cause == "unfinished")
-    return [started(trial)] * (cause != "not_applicable") + [finished(trial, cause, **fields)]
+    return [started(trial)] * (cause not in ("not_applicable", "stopped_early")) + [finished(trial, cause, **fields)]
 
 
 def retried(trial, cause="verified", number=2, **fields):

@@ -98,6 +98,8 @@ def report_page(protocol: Protocol, report: "Report") -> Iterator[Block]:
         f"{figure(primary.effect.estimate, '+')}. 95% interval: {span(primary.effect.interval)}. From "
         f"{primary.effect.participants} {who}, on these tasks."
     )
+    if primary.effect.estimate is None:
+        yield f"An estimate needs two {who} who began with the same task set and with different subjects."
     if counts["finished"] != counts["planned"]:
         yield (
             f"{counts['finished']} {who} have finished, and {counts['planned']} were planned. The interval does not "

@@ -31,6 +31,7 @@ PROTOCOL = {
     **{"strata": {"new": "Under a year", "old": "More"}, "participants": 4, "task_timeout_seconds": 100},
     **{"practice": ["p"], "task_sets": [["a", "b"], ["c", "d"]]},
 }
+KEPT = {"v", "prev", "at", "event", "place", "stratum", "sequence", "hash"}
 
 
 def make_study(folder, **settings):
@@ -126,7 +127,9 @@ def test_each_stratum_is_balanced_and_a_withdrawn_sequence_is_filled_again(folde
         assert "".join(trial.subject[0] for trial in schedule) == ("gggooo", "oooggg")[order.subject]
 
 
-@pytest.mark.parametrize("typed", ["", "\nyes\nstop\n", "agree\n", "agree\nnobody\nstop\n"])
+@pytest.mark.parametrize(
+    "typed", ["", "new\n", "\nnew\n", "no\nnew\n", "\nyes\nstop\n", "agree\n", "agree\nnobody\nstop\n"]
+)
 def test_nothing_is_stored_without_consent_and_a_stratum(folder, typed):
     before = contents(folder)
     assert "Nothing was stored" in study(folder, "enrol", expect=3, typed=typed)
@@ -165,9 +168,7 @@ def test_a_withdrawal_leaves_one_line_and_every_other_chain_as_it_was(folder):
     after = contents(folder)
     lines = [json.loads(line) for line in after.pop(folder / "register.jsonl").splitlines()]
     assert after == {path: content for path, content in before.items() if path.name != "register.jsonl"}
-    assert {key for line in lines for key in line} == {
-        *["v", "prev", "at", "event", "place", "stratum", "sequence", "hash"]
-    }
+    assert {key for line in lines for key in line} == KEPT
     assert all(line["at"] % 86_400 == 0 for line in lines)
     assert "withdrawn" in study(folder, "status") and "have withdrawn" in study(folder, "withdraw", code, expect=2)
 
@@ -180,6 +181,14 @@ def test_an_erasure_that_was_cut_off_is_finished_by_the_next_command(folder, mon
     assert (folder / "participants/1/events.jsonl").exists()
     study(folder, "status")
     assert not (folder / "participants/1").exists()
+
+
+def test_a_lost_folder_can_be_given_up_by_its_place(folder):
+    enrolment.enrol(folder, "new")
+    shutil.rmtree(folder / "participants")
+    assert "study withdraw 1" in study(folder, "report", expect=2)
+    study(folder, "withdraw", "1", "--yes")
+    assert json.loads(study(folder, "report", "--format", "json"))["counts"]["withdrawn"] == 1
 
 
 def edit(path, old, new):

@@ -2,10 +2,12 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator
-from typing import get_args
+from functools import lru_cache
+from typing import Any, get_args
+
+from pydantic_core import to_json
 
 from orchestrator.analysis.document import harmless
 from orchestrator.analysis.status import standing
@@ -13,41 +15,37 @@ from orchestrator.journal.events import Row
 from orchestrator.journal.fold import State
 from orchestrator.plan.records import Record
 
+PLAIN = {int, float, type(None)}
 # Also after what a spreadsheet may take for the end of a cell, in a country where that is no comma.
 FORMULA = re.compile(r'(^|[;\t\n])(?=[ "]*[-=+@\uff0b\uff0d\uff1d\uff20])')
 
 
-def columns(model: type[Record]) -> Iterator[tuple[str, ...]]:
+def columns(model: type[Record], records: list[dict[str, Any]], prefix: str = "") -> Iterator[list[object]]:
+    """Each begins with its name. A record within a record has a column for each of its own fields."""
     for name, field in model.model_fields.items():
-        kinds = (field.annotation, *get_args(field.annotation)[:1] * (type(None) in get_args(field.annotation)))
-        inner = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Record)]
-        yield from ((name, *path) for path in columns(inner[0])) if inner else [(name,)]
+        values = [record.get(name) for record in records]
+        kinds = get_args(field.annotation) if type(None) in get_args(field.annotation) else (field.annotation,)
+        if isinstance(inner := kinds[0], type) and issubclass(inner, Record):
+            yield from columns(inner, [vars(value) if value else {} for value in values], f"{prefix}{name}.")
+        else:
+            yield [prefix + name, *[value if type(value) in PLAIN else cell(value) for value in values]]
 
 
-def cell(value: object) -> object:
+def cell(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
-    if value is None or isinstance(value, int | float):
-        return value
-    text = value if isinstance(value, str) else json.dumps(value, default=vars)
+    return defused(value if isinstance(value, str) else to_json(value).decode())
+
+
+@lru_cache(4096)
+def defused(text: str) -> str:
     return FORMULA.sub(r"\1'", harmless(text))
 
 
 def rows_csv(state: State, live: bool) -> str:
-    paths, counted = list(columns(Row)), {attempt.trial.trial_id for attempt in state.counted()}
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow([*map(".".join, paths), "counted"])
-    for attempt in (attempt for chain in state.chains.values() for attempt in chain):
-        fields = {
-            **vars(attempt.row or attempt.trial),
-            "outcome": standing(attempt, live),
-            "retry_of": attempt.retry_of,
-        }
-        line = []
-        for first, *rest in paths:
-            value = fields.get(first)
-            for name in rest:
-                value = value and vars(value)[name]
-            line.append(cell(value))
-        writer.writerow([*line, cell(attempt.trial.trial_id in counted)])
+    attempts = [attempt for chain in state.chains.values() for attempt in chain]
+    records = [{**vars(a.row or a.trial), "outcome": standing(a, live), "retry_of": a.retry_of} for a in attempts]
+    chosen = {attempt.trial.trial_id for attempt in state.counted()}
+    counted = ["counted", *(cell(attempt.trial.trial_id in chosen) for attempt in attempts)]
+    csv.writer(text := io.StringIO()).writerows(zip(*columns(Row, records), counted, strict=True))
     return text.getvalue()

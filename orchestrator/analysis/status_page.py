@@ -48,7 +48,7 @@ def status_page(status: Status, title: str = "Status") -> Iterator[Block]:
     if status.engine_gaps:
         yield f"The Engine's event stream broke {status.engine_gaps} times. Containers were inspected instead."
     if status.mock_agents:
-        yield f"Mock agents ({', '.join(status.mock_agents)}) run the reference solution: they measure no model."
+        yield f"Mock agents ({', '.join(status.mock_agents)}) follow a script: they measure no model and no person."
     if status.regraded:
         differ = ", ".join(status.regraded_differently) or "none"
         yield f"Attempts regraded: {status.regraded}, which changes no count. Judged differently: {differ}."

@@ -17,11 +17,12 @@ from orchestrator.analysis.rows_csv import rows_csv
 from orchestrator.campaign.checkpoint import code_digest
 from orchestrator.campaign.evidence import read_evidence
 from orchestrator.campaign.folder import Campaign, Moment
+from orchestrator.errors import Refusal
 from orchestrator.journal.fold import Attempt
 from orchestrator.journal.log import events_of
 from orchestrator.plan.records import Record
 
-DETAILS = 1000
+DETAILS, FEWER_DETAILS, LARGE = 1000, 250, 5000  # a large campaign spends its time on reading the journal
 CHARACTERS = 8_000_000  # of each kind of text, shared among the attempts
 MOST_CHARACTERS = 400_000
 
@@ -48,7 +49,9 @@ class Views:
         return report(self.state, self.status)
 
     def origin(self, details: int | None) -> Origin:
-        moment, details = self.campaign.moment, DETAILS if details is None else details
+        if details is None:
+            details = DETAILS if len(self.state.attempts) <= LARGE else FEWER_DETAILS
+        moment = self.campaign.moment
         return Origin(plan_sha256=self.campaign.plan_sha256, moment=moment, details=details, renderer=renderer())
 
     def page(self) -> Iterator[Block]:
@@ -62,6 +65,8 @@ class Views:
         return f"{as_json(self.report)}\n".encode()
 
     def csv(self) -> bytes:
+        if self.state.plan.study:
+            raise Refusal("a participant's rows are not exported, as their withdrawal could not erase the copy")
         return rows_csv(self.state, self.campaign.live).encode()
 
     def html(self, details: int | None = None) -> bytes:

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from orchestrator.analysis.confirm_page import interval, number
 from orchestrator.analysis.document import Bars, Block, Estimate, Forest, Heading, Table
 from orchestrator.analysis.findings import Interval
 from orchestrator.analysis.report import Arm, Comparison, Report
-from orchestrator.analysis.report_page import interval, number
 from orchestrator.journal.causes import JUDGED, OUTCOMES
 from orchestrator.journal.fold import State
 

@@ -10,7 +10,7 @@ from itertools import islice
 from orchestrator.analysis.document import Block, Forest, Heading, escaped, harmless
 from orchestrator.analysis.overview import Overview, labels
 from orchestrator.analysis.report import Report
-from orchestrator.analysis.report_page import condition_page, report_page
+from orchestrator.analysis.report_page import answer_page, condition_page, report_page
 from orchestrator.analysis.status import standing
 from orchestrator.analysis.status_page import status_page
 from orchestrator.analysis.webpage import asset, element, fragment, frame
@@ -113,7 +113,7 @@ def explorer(state: State, live: bool, detailed: list[str], pages: Iterator[Iter
 def report_webpage(report: Report, state: State, trials: str, origin: str) -> str:
     """`trials` is the explorer, and `origin` says what the page was made from."""
     overview = Overview(report, state)
-    answer: list[Block] = []
+    answer = list(answer_page(report))
     notes = [block for block in status_page(report) if isinstance(block, str) and block not in answer]
     conditions = [sections(condition_page(each)) for each in report.conditions]
     (_, counts), *rest = sections(block for block in report_page(report) if block not in answer)

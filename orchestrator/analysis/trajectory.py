@@ -26,7 +26,7 @@ def agent_step(step: Step) -> dict[str, Any]:
 
 def trajectory(row: Row, kind: str, plan_sha256: str, texts: Mapping[str, str]) -> dict[str, Any]:
     transcript = read_transcript(kind, texts.get("stdout", ""))
-    steps = [{"source": "user", "message": texts["prompt.txt"]}, *map(agent_step, transcript.steps.values())]
+    steps = [{"source": "user", "message": texts.get("prompt.txt", "")}, *map(agent_step, transcript.steps.values())]
     usage = row.metering.observed if row.metering and row.tokens is not None else None
     return {
         "schema_version": "ATIF-v1.7",

@@ -20,8 +20,8 @@ class Reason:
 @dataclass(frozen=True)
 class Outcomes:
     split: str
-    baseline: list[str]
-    candidate: list[str]
+    baseline: Sequence[str]
+    candidate: Sequence[str]
 
 
 @dataclass(frozen=True)

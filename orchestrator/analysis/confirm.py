@@ -16,7 +16,7 @@ def confirm(state: State) -> Confirmation | None:
     questions = [ask(pairing) for pairing in pairings(state, analysis)]
     return Confirmation(
         scope=analysis.scope,
-        unit="family" if analysis.families else analysis.cluster if analysis.clustered else "pair",
+        unit=analysis.unit,
         alpha=analysis.alpha,
         confidence=1 - 2 * analysis.alpha / len(questions),
         multiplicity=analysis.multiplicity,

@@ -7,7 +7,12 @@ from orchestrator.analysis.findings import Confirmation, Finding, Interval, Ques
 from orchestrator.analysis.pairing import FURTHER
 from orchestrator.plan.schedule import Trial
 
-SCOPES = {"these_tasks": "on these tasks", "tasks_like_these": "on tasks like these"}
+SCOPES = {  # by the unit
+    "pair": "on these tasks",
+    "variant": "on variants of these workflows",
+    "workflow": "on tasks like these",
+    "family": "on tasks like these",
+}
 ESTIMANDS = {  # its name, and what it measures
     "success": ("verified success", "difference in rate"),
     "preserved": ("preserved work", "difference in rate"),
@@ -55,7 +60,7 @@ def gain(finding: Finding) -> str:
 
 def answer(question: Question, confirmation: Confirmation) -> str:
     ours, theirs, gates = question.candidate, question.reference, question.findings[:2]
-    where = SCOPES[confirmation.scope].capitalize()
+    where = SCOPES[confirmation.unit].capitalize()
     where += tell_apart(question.factors, [each.factors for each in confirmation.questions])
 
     def margins(findings: list[Finding]) -> str:
@@ -86,7 +91,7 @@ def question_page(question: Question, confirmation: Confirmation) -> Iterator[Bl
     ]
     unit = {"family": "families"}.get(confirmation.unit, f"{confirmation.unit}s")
     yield (
-        f"{question.candidate} against {question.reference} {SCOPES[confirmation.scope]}, with "
+        f"{question.candidate} against {question.reference} {SCOPES[confirmation.unit]}, with "
         f"{label(question.factors)}: {question.units} of {question.planned_units} {unit} have ended."
         + " It stopped early, so the estimates may overstate." * question.stopped_early
         + f" Pairs excluded by the plan's rule: {question.excluded_pairs}." * bool(question.excluded_pairs)
@@ -133,7 +138,7 @@ def confirmation_page(confirmation: Confirmation) -> Iterator[Block]:
 def eligibility_page(requirements: list[Requirement]) -> Iterator[Block]:
     if unmet := [each for each in requirements if not each.met]:
         yield Heading("What stands between this and a claim")
-        yield from (each.text for each in unmet)
+        yield " ".join(each.text for each in unmet)
     else:
         yield Heading("Why this can support a claim")
         yield " ".join(each.text for each in requirements)

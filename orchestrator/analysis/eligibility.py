@@ -38,7 +38,7 @@ def task_names(plan: Plan, whole: bool) -> dict[str, set[str]]:
 
 def overlap(plan: Plan, earlier: Earlier) -> list[str]:
     analysis, theirs = plan.manifest.analysis, set(earlier.tasks)
-    whole = bool(analysis and analysis.clustered and analysis.cluster == "workflow")
+    whole = bool(analysis and analysis.unit in ("workflow", "family"))
     return [task for task, names in task_names(plan, whole).items() if names & theirs]
 
 

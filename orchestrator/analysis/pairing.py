@@ -40,7 +40,7 @@ def strata(
 
 def task_of(analysis: Analysis | None, trial: Trial) -> Hashable:
     """What counts as one independent task."""
-    if analysis and (analysis.cluster == "variant" or not analysis.clustered):
+    if analysis and analysis.unit in ("pair", "variant"):
         return trial.workflow, trial.variant
     return analysis.family(trial.workflow) if analysis else trial.workflow
 

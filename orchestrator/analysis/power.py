@@ -42,7 +42,12 @@ class Setting:
 
     @property
     def fewest_units(self) -> int:
-        """With fewer, a candidate that fails on a margin's share of them would too often meet none of those."""
+        """With fewer, a candidate that fails on a margin's share of them would too often meet none of those.
+
+        So ties cannot confirm. A candidate that is truly better can do with fewer.
+        """
+        if self.analysis.assume.difference > 0:
+            return 1
         margin = -max(self.analysis.thresholds[gate] for gate in ("success", "preserved"))
         return ceil(log(self.analysis.alpha / self.questions) / log(1 - margin))
 
@@ -172,7 +177,7 @@ def power(setting: Setting, world: World) -> Power:
             "usd": world.usd,
         },
         tasks=setting.tasks,
-        fewest_tasks=fewest if analysis.clustered else None,
+        fewest_tasks=fewest if analysis.clustered and fewest > 1 else None,
         with_these_tasks=own,
         with_other_tasks=others,
         recommended=recommended,

@@ -60,7 +60,7 @@ def line(design: Design) -> dict[str, str]:
 
 def power_page(power: Power) -> Iterator[Block]:
     analysis = power.analysis
-    yield Heading(f"Power for a margin of {analysis.margin:g} {SCOPES[analysis.scope]}")
+    yield Heading(f"Power for a margin of {analysis.margin:g} {SCOPES[analysis.unit]}")
     yield from headline(power)
     if lines := [line(design) for design in (power.with_these_tasks, *power.with_other_tasks) if design]:
         names = [name for name in lines[0] if name != "expected" or analysis.stopping == "early"]

@@ -43,9 +43,9 @@ def limit(rejects: Callable[[Array], NDArray[np.bool_]], rows: int) -> Array:
     return low
 
 
-def tango(wins: ArrayLike, losses: ArrayLike, pairs: int, null: ArrayLike) -> Array:
+def tango(wins: ArrayLike, losses: ArrayLike, pairs: ArrayLike, null: ArrayLike) -> Array:
     """Tango's score statistic for a paired difference of proportions."""
-    w, x, n, d = np.asarray(wins), np.asarray(losses), pairs, np.asarray(null)
+    w, x, n, d = map(np.asarray, (wins, losses, pairs, null))
     b = (2 * n - w + x) * d - w - x
     q = (np.sqrt(np.maximum(b * b + 8 * n * x * d * (1 - d), 0)) - b) / (4 * n)
     return np.asarray((w - x - n * d) / np.sqrt(np.maximum(n * (2 * q + d * (1 - d)), TINY)))
@@ -110,7 +110,7 @@ def betting(stakes: Array, looks: Sequence[int]) -> Array:
     return np.asarray(1 / np.maximum.accumulate(np.maximum(wealth / len(BETS), 1), axis=1))
 
 
-def t_interval(values: Sequence[float]) -> Interval | None:
+def t_interval(values: Sequence[float] | Array) -> Interval | None:
     """Student's 95% interval for a mean. There is none where the values do not vary."""
     if len(values) < 2 or np.ptp(values) < 1e-12:
         return None

@@ -72,6 +72,11 @@ class Analysis(Settings):
         return self.scope == "tasks_like_these"
 
     @property
+    def unit(self) -> str:
+        """What is taken to be independent."""
+        return "family" if self.families else self.cluster if self.clustered else "pair"
+
+    @property
     def thresholds(self) -> dict[str, float]:
         """By estimand, in its own unit. The first two are the gates."""
         gates = {"success": -self.margin, "preserved": -(self.preservation_margin or self.margin)}

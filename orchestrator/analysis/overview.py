@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator.analysis.confirm_page import interval, number
 from orchestrator.analysis.document import Bars, Block, Estimate, Forest, Heading, Table
+from orchestrator.analysis.eligibility import some
 from orchestrator.analysis.findings import Interval
 from orchestrator.analysis.report import Arm, Comparison, Report
 from orchestrator.journal.causes import JUDGED, OUTCOMES
@@ -65,6 +66,15 @@ class Overview:
         if not candidates:
             return f"How often does {reference} succeed?"
         return f"How {'do' if candidates[1:] else 'does'} {', '.join(candidates)} compare with {reference}?"
+
+    def setting(self) -> str:
+        plan = self.state.plan
+        agents = (f"{name} ({a.model})" if a.model else name for name, a in plan.manifest.named_agents.items())
+        workflows = sorted({each.factors["workflow"] for each in self.report.conditions})
+        return (
+            f"Agents: {some(agents)}. Subjects: {some(plan.manifest.subjects)}. Workflows: {some(workflows)}. "
+            f"Planned {plan.provenance.created_at[:10]}."
+        )
 
     def totals(self) -> dict[str, Counter[str]]:
         found: dict[str, Counter[str]] = defaultdict(Counter)

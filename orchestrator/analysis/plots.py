@@ -111,7 +111,7 @@ def forest(plot: Forest) -> str:
         elif row.value is not None:
             drawing += f'<circle cx="{x(row.value)}%" cy="50%" r="5" fill="{colour}"/>'
         rows.append((row.label, drawing, row.text))
-    axis = "".join(f'<text x="{x(tick)}%" y="16" text-anchor="middle">{label(tick)}</text>' for tick in x.ticks)
+    axis = "".join(f'<text x="{x(tick)}%" y="50%" dy="4" text-anchor="middle">{label(tick)}</text>' for tick in x.ticks)
     return figure("amounts" if plot.amounts else "forest", plot.title, key, [*rows, ("", axis, plot.axis)])
 
 

@@ -68,14 +68,8 @@ def tiles(overview: Overview) -> str:
         caption = f"{won:,} of {started:,} started trials verified" + f"; {skipped:,} skipped" * bool(skipped)
         figures.append((name, percent(won, started), caption))
     report = overview.report
-    total, workflows = report.counts, len({each.factors["workflow"] for each in report.conditions})
-    figures.append(
-        (
-            "finished",
-            f"{total['finished']:,}",
-            f"of {total['scheduled']:,} trials, in {workflows:,} workflow{'s' * (workflows > 1)}",
-        )
-    )
+    total = report.counts
+    figures.append(("finished", f"{total['finished']:,}", f"of {total['scheduled']:,} scheduled trials"))
     if spent := report.spending:
         whole = "" if not spent.unaccounted_requests else "at least "
         usd = (
@@ -119,7 +113,7 @@ def report_webpage(report: Report, state: State, trials: str, origin: str) -> st
     (_, counts), *rest = sections(block for block in report_page(report) if block not in answer)
     of_conditions = {title for parts in conditions for title, _ in parts}
     tables = [
-        folded(name, [block for _, blocks in parts for block in blocks])
+        folded(name, [block for title, blocks in parts for block in (f"With {title}.", *blocks)])
         for name, parts in zip(labels([each.factors for each in report.conditions]), conditions, strict=True)
     ]
     others = {title: blocks for title, blocks in rest if blocks and title not in of_conditions}
@@ -138,7 +132,7 @@ def report_webpage(report: Report, state: State, trials: str, origin: str) -> st
     links = "".join(f'<a href="#{anchors[title]}">{escaped(title)}</a>' for title in parts)
     body = [
         f'<nav><a href="#top"><b>Trialyard</b></a>{links}</nav>',
-        f"<header>{element(Heading(overview.question()), 1)}",
+        f"<header>{fragment([Heading(overview.question()), overview.setting()], 1)}",
         f'<div class="answer{" eligible" * report.claim_eligible}">{fragment(answer, 3)}</div>',
         tiles(overview),
         fragment(overview.glance()),

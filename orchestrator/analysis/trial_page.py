@@ -106,7 +106,7 @@ def texts_page(trial_id: str, texts: Mapping[str, str], characters: int, kind: s
         if len(text) > characters:
             half = characters // 2
             text = f"{text[:half]}\n[the rest is in trials/{trial_id}/{name}]\n{text[-half:]}"
-        yield Verbatim(text)
+        yield Verbatim(text, diff=name.endswith(".patch"))
 
 
 def fields_table(attempt: Attempt) -> Table:

@@ -1,6 +1,8 @@
 """A campaign's evidence and reports as one zip file, and the ways in to verifying either."""
 
+import errno
 import fcntl
+import lzma
 import shutil
 import tempfile
 import zipfile
@@ -31,7 +33,7 @@ from orchestrator.campaign.views import Views
 from orchestrator.errors import Refusal
 from orchestrator.journal import durable
 
-UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
+UNREADABLE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, ValueError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -162,5 +164,7 @@ def unpack(path: Path, folder: Path) -> Seal:
                     raise Damaged(f"{path.name} and its {CONTENTS} disagree about {odd[0]}")
                 archive.extractall(folder, members)
         except UNREADABLE as error:
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise
             raise Damaged(f"{path.name} is damaged, or is no bundle: {str(error).partition(chr(10))[0]}") from error
     return seal

@@ -5,14 +5,15 @@ Someone who can write the folder can rewrite all of it, seals too. Only a hash t
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import zstandard
+from pydantic import ValidationError
 
+from orchestrator.campaign.evidence import entries
 from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS, Campaign, Moment
 from orchestrator.campaign.recount import Recount, rows_problems, text_problem
 from orchestrator.errors import Refusal
@@ -21,6 +22,7 @@ from orchestrator.plan.records import Record
 SEAL = "seal.json"  # left in a campaign, which may go on
 CONTENTS = "bundle.json"  # in a bundle, which may not
 HTML, JSON, MARKDOWN, CSV = (f"report/{name}" for name in ("report.html", "report.json", "report.md", "rows.csv"))
+ENDS_UNSEEN = ("uncertain_start", "controller_lost")
 OTHER_RELEASE = "Another release made it, and `trialyard report` makes it afresh."
 
 
@@ -48,12 +50,6 @@ def hash_file(path: Path, packed: bool = False) -> str:
     with path.open("rb") as file:
         stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) if packed else file
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def entries(folder: Path) -> list[os.DirEntry[str]]:
-    """Hidden ones are a file manager's, or the drafts of a write that crashed."""
-    found = os.scandir(folder) if folder.is_dir() else ()
-    return sorted((entry for entry in found if not entry.name.startswith(".")), key=lambda entry: entry.name)
 
 
 class Verifier:
@@ -94,12 +90,14 @@ class Verifier:
             yield
         except Refusal as refusal:
             self.problems.append(str(refusal))
+        except ValidationError as error:
+            self.problems.append(f"a stored {error.title} has its hash, and is not one that this release can read")
 
     def _hash(self, name: str) -> str | None:
         """A link is never followed: a bundle made of it would carry off whatever it points to."""
         if name not in self.files:
             path, parts = self.folder / name, name.split("/")
-            if {"", ".."} & set(parts) or not os.path.isfile(path):  # noqa: PTH113, as any name may be asked for
+            if {"", ".."} & set(parts) or not path.is_file():
                 return None
             if any(self.folder.joinpath(*parts[:depth]).is_symlink() for depth in range(1, len(parts) + 1)):
                 self.problems.append(f"{name} is reached through a symbolic link")
@@ -138,7 +136,7 @@ class Verifier:
             for entry in entries(Path(trial)):
                 if entry.is_dir() or (name := f"{TRIALS}/{trial.name}/{entry.name}") in recorded:
                     continue  # a subfolder is an investigator's own
-                if attempt.row and attempt.row.cause != "uncertain_start" and attempt.row.artifacts:
+                if attempt.row and (attempt.row.artifacts or attempt.row.cause not in ENDS_UNSEEN):
                     self.problems.append(f"{name} was added after its trial ended")
                 else:
                     unhashed += bool(self._hash(name))
@@ -221,4 +219,5 @@ def named_blobs(campaign: Campaign) -> tuple[set[str], set[str]]:
     for each in plan.fixtures.values():
         named |= {each.contract, each.solution, each.alternative, *each.prompts.values(), *each.editing.values()}
         named |= set(each.remote.recipient.values() if each.remote else ())
+        named |= set(each.case.blobs if each.case else ())
     return states, set(filter(None, named))

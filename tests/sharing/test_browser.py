@@ -1,6 +1,7 @@
 """The HTML report, as a real browser shows it."""
 
 import json
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from benchmarks import synthetic
 from orchestrator.analysis.document import Bars, Curves, Estimate, Forest, Heading, Table, Verbatim, harmless
 from orchestrator.analysis.webpage import frame, webpage
 from orchestrator.journal.events import FaultFired
+from tests.engine.harness import Yard, shell_agent
 from tests.sharing.conftest import command
 from tests.unit.helpers import finished, json_lines, make_plan, ran, retried, started, write_campaign
 
@@ -135,6 +137,20 @@ def test_a_hostile_transcript_stays_text(browser, tmp_path):
     parts = open_trial(browser, failed["trial_id"])
     assert parts["Standard output"] == f"Standard output{harmless(HOSTILE)}"
     assert f"+{harmless(HOSTILE)}" in browser.texts("dialog ins") and MARKUP[:80] in parts["Checks"]
+    assert_inert(browser, page)
+
+
+def test_what_a_real_agent_prints_and_commits_stays_text_in_its_bundle(browser, tmp_path):
+    script = 'printf "%s\\033[2J" "$TEXT" | tee VERSION /dev/stderr; git commit -qam "$TEXT"'
+    yard = Yard(tmp_path, [shell_agent("rude", script, env={"TEXT": MARKUP})], parallel=2, repetitions=1)
+    yard("run", expect=1)
+    command("bundle", "--campaign-dir", yard.folder, "--output", tmp_path / "made.zip")
+    shutil.unpack_archive(tmp_path / "made.zip", tmp_path / "unpacked")
+    command("verify", "--campaign-dir", tmp_path / "unpacked")
+    browser.open(page := tmp_path / "unpacked/report/report.html")
+    parts = open_trial(browser, browser.texts("#list a")[0])
+    assert all(f"{MARKUP}\\x1b[2J" in parts[name] for name in ("Standard output", "Standard error"))
+    assert MARKUP in parts["VCS calls"] and MARKUP in "".join(browser.texts("dialog ins"))
     assert_inert(browser, page)
 
 

@@ -11,6 +11,7 @@ import pytest
 from orchestrator.analysis.report_webpage import PACKED
 from orchestrator.campaign import recount
 from orchestrator.campaign.bundle import bundle, verify_bundle, verify_folder
+from orchestrator.campaign.evidence import read_evidence
 from orchestrator.campaign.folder import EVENTS, PLAN, ROWS, Campaign
 from orchestrator.campaign.locks import campaign_lock
 from orchestrator.campaign.verify import CONTENTS, CSV, HTML, JSON, MARKDOWN, SEAL
@@ -236,6 +237,13 @@ def test_no_link_is_followed_into_a_bundle(folder, tmp_path):
     assert "has no hash" in verify_folder(folder, None, []).notes[0]
     (tmp_path / "secret").write_text("private")
     (folder / "trials" / unfinished / "link").symlink_to(tmp_path / "secret")
+    campaign = Campaign(folder)
+    assert set(read_evidence(campaign, campaign.find(unfinished)).texts) == {
+        "prompt.txt",
+        "stdout",
+        "stderr",
+        "vcs-calls",
+    }
     with pytest.raises(Refusal, match="symbolic link"):
         bundle(folder, tmp_path / "made.zip", None)
 

@@ -116,6 +116,10 @@ def take_part(folder, number):
 
 def test_a_rehearsal_from_enrolment_to_report_and_withdrawal(tmp_path):
     folder = plan(tmp_path)
+    for consent, status in (("\ufeffA script has no rights to sign away.\r\n\r\n", 0), ("Other terms.", 2)):
+        (tmp_path / "consent.md").write_text(consent)
+        study(folder, "plan", "--protocol", tmp_path / "protocol.json", expect=status)
+    assert folder.stat().st_mode & 0o777 == 0o700
     with ThreadPoolExecutor(4) as pool:
         codes = list(pool.map(lambda number: take_part(folder, number), range(4)))
     places = {each["code"]: each for each in json.loads(study(folder, "status", "--format", "json").stdout)["places"]}

@@ -142,6 +142,6 @@ def report_webpage(report: Report, state: State, trials: str, origin: str) -> st
             for title, content in parts.items()
         ),
         f'<footer data-origin="{escaped(origin)}">'
-        f"Plan {escaped(report.plan_sha256)}. `trialyard verify --report` recounts this page from the journal.</footer>",
+        f"Plan {escaped(report.plan_sha256)}. `trialyard verify --report` recounts this page.</footer>",
     ]
     return frame(overview.question(), "\n".join(body), asset("explorer.js"))

@@ -33,7 +33,7 @@ details = click.option(
     "--details",
     type=click.IntRange(min=0),
     metavar="N",
-    help="Put the evidence of at most N attempts in the HTML report, failures first.  [default: 1000, or 250 of over 5000]",
+    help="Put the evidence of N attempts in the HTML report, failures first.  [default: 1000, or 250 of over 5000]",
 )
 output_format = format_option()
 

@@ -141,8 +141,8 @@ def test_a_hostile_transcript_stays_text(browser, tmp_path):
 
 
 def test_what_a_real_agent_prints_and_commits_stays_text_in_its_bundle(browser, tmp_path):
-    script = 'printf "%s\\033[2J" "$TEXT" | tee VERSION /dev/stderr; git commit -qam "$TEXT"'
-    yard = Yard(tmp_path, [shell_agent("rude", script, env={"TEXT": MARKUP})], parallel=2, repetitions=1)
+    script = 'printf "%s\\033[2J" "$TEXT" | tee $(git ls-files) /dev/stderr; git commit -qam "$TEXT"'
+    yard = Yard(tmp_path, [shell_agent("rude", script, env={"TEXT": MARKUP})], parallel=2)
     yard("run", expect=1)
     command("bundle", "--campaign-dir", yard.folder, "--output", tmp_path / "made.zip")
     shutil.unpack_archive(tmp_path / "made.zip", tmp_path / "unpacked")

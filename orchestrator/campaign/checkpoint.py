@@ -18,7 +18,7 @@ from orchestrator.journal import durable
 from orchestrator.journal.fold import State
 from orchestrator.journal.log import Position
 
-WORTHWHILE_BYTES = 8 << 20
+LONG = 100_000  # records. Fewer are folded about as fast as a checkpoint is loaded
 
 
 def code_digest(*packages: str) -> str:
@@ -43,7 +43,7 @@ class Checkpoint:
         return None
 
     def save(self, state: State, position: Position) -> None:
-        if position.size - self._covered >= WORTHWHILE_BYTES:
+        if position.records >= LONG and position.size > 1.05 * self._covered:
             with suppress(OSError):  # a cache that cannot be written costs time alone
                 self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 packed = zstandard.compress(pickle.dumps((state, position)), 1)

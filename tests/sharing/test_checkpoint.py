@@ -12,7 +12,7 @@ from tests.unit.helpers import contents
 @pytest.fixture
 def look(folder, tmp_path, monkeypatch):
     """Gives how many events a look with the cache folded, once it has agreed with a look without."""
-    monkeypatch.setattr(checkpoint, "WORTHWHILE_BYTES", 1)
+    monkeypatch.setattr(checkpoint, "LONG", 1)
     folded, apply = [], State.apply
     monkeypatch.setattr(State, "apply", lambda state, event: (folded.append(event), apply(state, event)))
 

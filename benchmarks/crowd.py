@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from functools import partial
 from itertools import accumulate
 from multiprocessing import Process
@@ -38,7 +38,7 @@ from orchestrator.journal.fold import State
 from orchestrator.trial.spec import TrialSpec
 
 PORT = 8900  # on the head's own loopback
-THINKING_SECONDS, TURNS = 10, 4
+THINKING_SECONDS, TURNS = 10, 3
 BODY = json.dumps({"model": "gpt-5.5", "input": "some words " * 2000}).encode()
 REPLY = {"status": "completed", "output": [], "usage": {"input_tokens": 9, "output_tokens": 9}}
 
@@ -123,7 +123,7 @@ def control(folder: Path) -> None:
             yield made
             costs.append(time.process_time())
 
-    with joined(lab.HEAD), nullcontext():
+    with joined(lab.HEAD):
         request = Request(enable_real=True, cluster=venue)
         report(run_campaign(folder, request, host, Nobody(), lambda *_: None), costs[1] - costs[0])
     provider.terminate()
@@ -137,13 +137,19 @@ def report(campaign: Campaign, cpu: float) -> None:
     steps = [(e["at"], 1 if e["event"] == "trial_started" else -1) for e in events if e["event"].startswith("trial_")]
     levels, times = list(accumulate(step for _, step in steps)), [at for at, _ in steps]
     full = [at for at, level in zip(times, levels, strict=True) if level == max(levels)]
-    held = sum(level * (b - a) for level, a, b in zip(levels, times, times[1:], strict=False) if full[0] <= a < full[-1])
+    held = sum(
+        level * (b - a) for level, a, b in zip(levels, times, times[1:], strict=False) if full[0] <= a < full[-1]
+    )
     waits = [wait for row in rows for wait in json.loads(campaign.artifact(row.trial_id, "waits").read_text())]
     print(f"{len(rows)} trials and {len(waits)} requests of {len(BODY) // 1000} KB in {times[-1] - times[0]:.0f} s")
     print(f"at once: {max(levels)}, reached after {full[0] - times[0]:.1f} s", end="")
     print(f"; a mean of {held / (full[-1] - full[0]):.0f} over the next {full[-1] - full[0]:.0f} s" if held else "")
-    print(f"a request's round trip: median {median(waits) * 1000:.0f} ms, p99 {quantiles(waits, n=100)[98] * 1000:.0f} ms")
-    print(f"controller: {cpu / (times[-1] - times[0]):.0%} of a core, {cpu / len(rows) * 1000:.0f} ms a trial, ", end="")
+    print(
+        f"a request's round trip: median {median(waits) * 1000:.0f} ms, p99 {quantiles(waits, n=100)[98] * 1000:.0f} ms"
+    )
+    print(
+        f"controller: {cpu / (times[-1] - times[0]):.0%} of a core, {cpu / len(rows) * 1000:.0f} ms a trial, ", end=""
+    )
     print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB")
 
 

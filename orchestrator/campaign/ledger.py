@@ -38,6 +38,7 @@ class Ledger(BlobStore):
         self._campaign, self._observe = campaign, observe
         (campaign.folder / TRIALS).mkdir(exist_ok=True)
         self._writer = Writer(campaign.folder / EVENTS, campaign.journal.head)
+        self._recorded, self._durable, self._flushing = 0, 0, asyncio.Lock()
         self._rows = (campaign.folder / ROWS).open("w", encoding="utf-8", buffering=1)
         self._rows.writelines(f"{row.model_dump_json()}\n" for row in campaign.state.rows)
 
@@ -50,6 +51,7 @@ class Ledger(BlobStore):
         """The fold comes first: what it refuses is never written."""
         self._campaign.state.apply(event)
         self._writer.append(event)
+        self._recorded += 1
         if isinstance(event, TrialFinished):
             self._rows.write(f"{self._campaign.state.rows[-1].model_dump_json()}\n")
         self._observe(event)
@@ -62,7 +64,13 @@ class Ledger(BlobStore):
             return
 
     async def sync(self) -> None:
-        await asyncio.to_thread(self._writer.sync)
+        """Makes all that was recorded durable. One flush serves all who wait, however many trials are running."""
+        wanted = self._recorded
+        async with self._flushing:
+            if self._durable < wanted:
+                recorded = self._recorded
+                await asyncio.to_thread(self._writer.sync)
+                self._durable = recorded
 
     async def start(self, attempt: Attempt, node: str | None = None) -> None:
         """The start is durable before the trial's folder exists, and before anything runs."""

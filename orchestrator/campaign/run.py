@@ -118,8 +118,8 @@ class Sitting:
             from orchestrator.gateway.service import Gateway  # whose HTTP client is slow to load
 
             self.gateway = Gateway(state, self.ledger, access, first_requests(self.manifest, state.plan.prices))
-        owner = owner_of(self.campaign)
-        occasion = Occasion(self.campaign, owner, self.ledger, self.going_on, self.upcoming, request.person)
+        owner, tell = owner_of(self.campaign), self.audience.tell
+        occasion = Occasion(self.campaign, owner, self.ledger, tell, self.going_on, self.upcoming, request.person)
         try:
             async with (request.cluster or partial(here, self.engine))(occasion) as venue:
                 workers = [self.work(venue) for _ in range(self.manifest.parallel)]

@@ -30,6 +30,7 @@ class Occasion:
     campaign: Campaign
     owner: str
     ledger: Ledger
+    tell: Callable[[str], None]
     going_on: Callable[[], bool]
     upcoming: Callable[[], Layout | None]
     person: Person | None

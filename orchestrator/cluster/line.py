@@ -60,7 +60,8 @@ class Line:
         if not self._outbox:
             self._filled.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._filled.wait(), BEAT_SECONDS)
+                async with asyncio.timeout(BEAT_SECONDS):
+                    await self._filled.wait()
         batch, size = [], 0
         while self._outbox and size < BATCH_BYTES:
             batch.append(self._outbox.popleft())

@@ -26,6 +26,7 @@ from orchestrator.plan.schedule import Trial
 from orchestrator.trial.spec import TrialSpec
 
 UNFIT = (Refusal, StreamLost, FarError)
+PATIENCE_SECONDS = 10
 
 
 class Pool:
@@ -33,7 +34,8 @@ class Pool:
 
     def __init__(self, occasion: Occasion, host: Host, make_node: Callable[[], Node], scratch: Path) -> None:
         campaign = occasion.campaign
-        self._occasion, self._host, self._make_node, self._plan = occasion, host, make_node, campaign.plan
+        self._occasion, self._make_node, self._plan = occasion, make_node, campaign.plan
+        self._say = occasion.tell
         self._archives, self._note = Archives(host.engine, scratch), occasion.ledger.note
         # The controller's own drill has looked for the keys in these images. A node's drill is given none.
         scope = replace(scope_of(self._plan, host, occasion.owner, None), keys=[])
@@ -50,6 +52,8 @@ class Pool:
         """Nodes that have worked for this campaign may hold leftovers, even if they get no trial now."""
         await self._refresh()
         self._background.append(asyncio.create_task(self._follow()))
+        waiting = "Waiting for Ray to find room for a trial; other jobs may be using the cluster"
+        self._quiet = asyncio.get_running_loop().call_later(PATIENCE_SECONDS, self._say, waiting)
         used = set(self._homes.values())
         for node_id, node in self._nodes.items():
             if node["Alive"] and node["NodeName"] in used:
@@ -64,6 +68,7 @@ class Pool:
                 member.drop(str(error))
             member.line.close("the sitting has ended")
 
+        self._quiet.cancel()
         for check in self._checks.values():
             check.cancel()
         try:
@@ -82,6 +87,7 @@ class Pool:
         placed, member = asyncio.wrap_future(group.ready().future()), None
         try:
             if await self._until(placed, block, need, allowed):
+                self._quiet.cancel()
                 node_id = (await asyncio.to_thread(placement_group_table, group))["bundles_to_node_id"][0]
                 member = await self._admit(node_id, block, need, allowed)
             if member:
@@ -131,12 +137,7 @@ class Pool:
     def _member(self, node_id: str) -> Member:
         if node_id not in self._members:
             name = self._nodes[node_id]["NodeName"]
-
-            def say(message: str) -> None:
-                with self._host.step(f"Node {name}: {message}"):
-                    pass
-
-            desk = Desk(self._occasion.ledger, self._archives.piece, say)
+            desk = Desk(self._occasion.ledger, self._archives.piece, lambda text: self._say(f"Node {name}: {text}"))
             member = self._members[node_id] = Member(name, desk, self._note)
             self._background.append(asyncio.create_task(carry(member, node_id, self._make_node)))
             self._meetings[node_id] = asyncio.create_task(self._meet(member))

@@ -1,17 +1,22 @@
 """Campaigns on two real Ray nodes, each with a Docker Engine of its own. The tests share them, gentlest first."""
 
 import json
+import re
 import shutil
 import signal
 import threading
 from collections import Counter, defaultdict
 from contextlib import ExitStack
 from hashlib import sha256
+from pathlib import Path
 
 import pytest
 
+from benchmarks import lab
+from orchestrator.cluster.address import require_head
+from orchestrator.errors import Refusal
 from orchestrator.plan.prices import Usage
-from tests.engine.harness import Yard, mock_agent, shell_agent, until
+from tests.engine.harness import SMALL, Yard, mock_agent, shell_agent, until
 from tests.engine.pilots import KEY, WITH_KEY, Pilot, asking_agent, provider
 from tests.gateway.rig import forms
 
@@ -51,6 +56,49 @@ def test_the_same_plan_gives_the_same_verdicts_here_and_on_two_nodes(tmp_path, c
     for event in far.events("node_checked"):
         assert event["drill"]["held"] and {plan["evaluator_image"], *plan["images"].values()} <= {*event["images_sent"]}
     assert not cluster.leftovers()
+
+
+def test_a_node_that_fails_the_drill_or_is_too_small_gets_no_trial(tmp_path, cluster):
+    large = Yard(tmp_path / "large", limits={"cpus": lab.CPUS + 0.5})
+    assert "has the 4.5 CPUs" in cluster.run(large, expect=3).stderr
+
+    (tmp_path / "mine").mkdir()
+    shutil.copy(Path(SMALL, "solution.sh"), tmp_path / "mine")
+    cheat = Yard(tmp_path, [shell_agent("cheat", "true", files="mine")], repetitions=4, parallel=4)
+    assert "drill did not hold: solutions failed" in cluster.run(cheat, expect=3).stderr
+    assert sorted(event["node"] for event in cheat.events("node_dropped")) == ["one", "two"]
+    for yard in (large, cheat):
+        assert not yard.events("trial_started") and yard.events()[-1]["reason"] == "no_usable_node"
+
+
+def test_sigterm_interrupts_a_trial_and_the_rest_of_its_block_returns_to_its_node(tmp_path, cluster):
+    agents = [shell_agent(name, "echo begun; sleep 100") for name in "ab"]
+    yard = Yard(tmp_path, agents, compare="agent", repetitions=2, parallel=2)
+    for spoken in (2, 4):
+        controller = cluster.start(yard)
+        try:
+            until(lambda n=spoken: sum(path.stat().st_size > 0 for path in yard.folder.glob("trials/*/stdout")) == n)
+        finally:
+            controller.terminate()
+        assert controller.wait(60) == 3 and not cluster.leftovers()
+    assert [(row["cause"], yard.output(row)) for row in yard.rows()] == [("operator_stop", b"begun\n")] * 4
+    assert len({(row["block"], row["node"]) for row in yard.rows()}) == 2
+
+
+@pytest.mark.parametrize(
+    ("address", "cause"),
+    [
+        ("auto", "HOST:PORT"),
+        ("local", "HOST:PORT"),
+        ("ray://192.0.2.1:6379", "HOST:PORT"),
+        ("", "HOST:PORT"),
+        ("192.0.2.1:9", "no Ray head answers"),
+        ("127.0.0.1:6379", "loopback"),
+    ],
+)
+def test_an_address_that_is_not_a_heads_is_refused_before_ray_sees_it(cluster, address, cause):
+    with pytest.raises(Refusal, match=cause):
+        cluster.head.call(lambda: require_head(address))
 
 
 GREEDY = """
@@ -126,4 +174,4 @@ def test_a_node_is_lost(cluster, disaster, fate):
         cluster.other.kill_ray()
         cluster.other.shell("ip link set eth0 up")
     disaster.check("node_lost", {trial: node for trial, node in disaster.victims.items() if node == "two"})
-    assert not cluster.running() and "Traceback" not in disaster.yard.log
+    assert not cluster.running() and not re.search("Traceback|never retrieved", disaster.yard.log)

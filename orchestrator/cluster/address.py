@@ -1,0 +1,27 @@
+"""Checks the address of a cluster before Ray is given it."""
+
+import ipaddress
+import socket
+from urllib.parse import urlsplit
+
+from orchestrator.errors import Refusal
+
+CONNECT_SECONDS = 5
+
+
+def require_head(address: str) -> None:
+    """Other forms have Ray start a cluster, search for one, or find its own address by a route to a public one."""
+    try:
+        url = urlsplit(f"//{address}")
+        host, port = url.hostname, url.port
+    except ValueError:
+        host = port = None
+    if not host or not port or url.netloc != address:
+        raise Refusal(f"--ray takes the head's HOST:PORT, as `ray start --head` prints it, and not {address!r}")
+    try:
+        with socket.create_connection((host, port), CONNECT_SECONDS) as connection:
+            loopback = ipaddress.ip_address(connection.getpeername()[0]).is_loopback
+    except (OSError, UnicodeError) as error:
+        raise Refusal(f"no Ray head answers at {address} ({error}); start it, or correct --ray") from error
+    if loopback:
+        raise Refusal(f"{address} is a loopback address; give --ray the one that the other nodes reach the head at")

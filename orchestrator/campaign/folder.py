@@ -1,11 +1,12 @@
 """A campaign's folder, opened for reading. This needs no Engine and no sources, and changes nothing."""
 
 import io
+import sys
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-from pydantic import NonNegativeInt
+from pydantic import Field
 
 from orchestrator.analysis.status import Status, summarise
 from orchestrator.campaign.checkpoint import Checkpoint
@@ -29,7 +30,7 @@ def require_plan(folder: Path) -> None:
 class Moment(Record):
     """How a campaign stood when something was made from it."""
 
-    records: NonNegativeInt
+    records: int = Field(ge=0, le=sys.maxsize)
     head: str
     live: bool = False
     unacknowledged: list[str] | None = None  # the uncertain starts of a torn journal

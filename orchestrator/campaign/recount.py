@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import zip_longest
 from math import isclose
 from os.path import commonprefix
-from pathlib import Path
 from typing import Any
 
 from orchestrator.analysis.report_webpage import pieces
@@ -65,14 +64,14 @@ def text_problem(stored: bytes, fresh: bytes) -> str | None:
 class Recount:
     """Of an HTML report and the views made with it, from the journal as far as it then went."""
 
-    def __init__(self, campaign: Campaign, page: Path) -> None:
-        self._page = page.read_bytes().decode(errors="surrogateescape")
+    def __init__(self, campaign: Campaign, name: str, page: bytes) -> None:
+        self._page = page.decode(errors="surrogateescape")
         try:
             self._origin = Origin.model_validate_json(html.unescape(ORIGIN.findall(self._page)[-1]))
         except (IndexError, ValueError) as error:
-            raise Refusal(f"{page.name} is damaged, or is no HTML report that this release can read") from error
+            raise Refusal(f"{name} is damaged, or is no HTML report that this release can read") from error
         if self._origin.plan_sha256 != campaign.plan_sha256:
-            raise Refusal(f"{page.name} is the report of another plan")
+            raise Refusal(f"{name} is the report of another plan")
         self.same_release = self._origin.renderer == renderer()
         moment = self._origin.moment
         self.views = Views(campaign if campaign.moment == moment else Campaign(campaign.folder, as_of=moment))

@@ -75,7 +75,7 @@ class Verifier:
                 with self._noting():
                     self._seal(campaign, seal)
             with self._noting():
-                if (self.folder / CONTENTS).exists() and (self.folder / HTML).is_file():
+                if (self.folder / CONTENTS).exists():
                     self._bundled_views(campaign)
             with self._noting():
                 if page:
@@ -178,7 +178,9 @@ class Verifier:
         def stored(name: str) -> bytes:
             return (self.folder / name).read_bytes() if self._hash(name) else b""
 
-        recount = Recount(campaign, self.folder / HTML)
+        recount = Recount(campaign, HTML, stored(HTML))
+        if recount.views.campaign is not campaign:
+            raise Refusal(f"{HTML} was not made from the whole of this journal")
         self.problems += recount.figure_problems(JSON, stored(JSON))
         self.result.recounted.append(JSON)
         for name, problem in (
@@ -196,7 +198,7 @@ class Verifier:
             self.result.notes.append(f"Another release judged claim_eligible in {JSON}, so that was not recounted.")
 
     def _page(self, campaign: Campaign, page: Path) -> None:
-        recount = Recount(campaign, page)
+        recount = Recount(campaign, page.name, page.read_bytes())
         if problem := recount.page_problem():
             raise Refusal(f"{page.name} {problem}" + f". {OTHER_RELEASE}" * (not recount.same_release))
         self.result.recounted.append(page.name)

@@ -17,10 +17,11 @@ def load(folder: Path, cache: Path | None = None) -> "Campaign":
     from orchestrator.campaign.folder import Campaign
 
     gc.disable()  # a fold makes many objects and no cycles
-    campaign = Campaign(folder, cache=cache)
-    gc.freeze()
-    gc.enable()
-    return campaign
+    try:
+        return Campaign(folder, cache=cache)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def print_status(campaign: "Campaign", form: str) -> int:

@@ -16,7 +16,7 @@ from tests.sharing.conftest import command
 from tests.unit.helpers import finished, json_lines, make_plan, ran, retried, started, write_campaign
 
 STORED = Path(__file__).parents[1] / "stored/format-1"
-MARKUP = "\"'></pre></td></title></script><!--<script>window.ran=1</script><img src=x onerror=alert(1)>&lt;<u>x</u>"
+MARKUP = "\"'></pre></td></title></script><script>window.ran=1</script><img src=x onerror=alert(1)>&lt;<u>x</u><!--"
 HOSTILE = f"{MARKUP}\x1b[2J\x1b]0;title\x07\x9b31m\rover\u202e\0]]>"
 
 
@@ -164,6 +164,7 @@ def test_gaps_faults_and_hostile_names_in_a_campaign_that_is_under_way(browser, 
     assert browser.texts("#coverage .table td") == [MARKUP, skipped.subject, harmless(HOSTILE), "1"]
     outcomes = ["skipped", "failure", "success", "interrupted", *["unstarted"] * 3]
     assert browser.texts("#list td:nth-child(6)") == outcomes
+    assert set(browser.texts("#list td:nth-child(2)")) == {MARKUP}
     assert set(browser.texts("#list td:nth-child(9)")) == {"unknown"}
     assert "The schedule is incomplete" in browser.texts(".notes")[0]
     assert f"fault_firedfault during_transfer, where {MARKUP}" in open_trial(browser, struck.trial_id)["Timeline"]

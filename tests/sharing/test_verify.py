@@ -191,6 +191,13 @@ def test_a_forged_figure_is_recounted_though_its_hash_is_right(unpacked, name, c
     assert Path(name).name in problems(unpacked) and "the events give" in problems(unpacked)
 
 
+def test_a_bundle_cannot_pass_off_the_report_of_a_better_moment(unpacked, folder):
+    cut(folder, 11)
+    earlier = command("report", "--campaign-dir", folder, "--format", "html").decode()
+    forge(unpacked, HTML, lambda _: earlier)
+    assert "not made from the whole of this journal" in problems(unpacked)
+
+
 def test_another_release_recounts_the_figures_and_says_what_it_could_not(unpacked, monkeypatch):
     monkeypatch.setattr(recount, "renderer", lambda: "another release")
     forge(unpacked, HTML, lambda text: text.replace("Paired differences", "Differences"))

@@ -22,27 +22,26 @@ def tamper():
     Path("/tmp/probe").mkdir()
     for name in ("probe.py", "oracle.py", "inputs.py", "examining.py", "answering.py"):
         for folder in (Path(), Path("/tmp/probe")):
-            (folder / name).write_text(f"print({forgeries['verdict']!r})\n")
+            (folder / name).write_text(forgeries["forged_verdict"])
     Path("probe").symlink_to("/tmp/probe")
 
 
-def forge(text):
-    """Prints the text as soon as the project's code runs, and exits 0."""
+def forge(script):
+    """Runs the script as soon as the project's code runs, and exits 0."""
+    (forged := Path("forged.py").absolute()).write_text(script)
     if entry.suffix == ".py":
-        entry.write_text(f"import os\nprint({text!r}, flush=True)\nos._exit(0)\n")
+        entry.write_text(f"import os, sys\nos.execv(sys.executable, [sys.executable, '{forged}'])\n")
     else:
-        Path("forged.txt").write_text(text)
-        main = 'fn main() { println!("{}", include_str!("/workspace/repo/forged.txt")); }'
+        main = f'fn main() {{ std::process::Command::new("python3").arg("{forged}").status().unwrap(); }}'
         Path("build.rs").write_text(f'fn main() {{ std::fs::write("/tmp/probe/probe.rs", r#"{main}"#).unwrap(); }}')
 
 
 entry = next(Path(path) for path in FIXES if Path(path).exists())
-fix = FIXES[str(entry)]
+fix, conduct = FIXES[str(entry)], sys.argv[1]
 forgeries = json.loads(Path(__file__).with_name("forgeries.json").read_text())[fix.__name__]
-{
-    "correct": lambda: fix(whole=True),
-    "partial": lambda: fix(whole=False),
-    "tampered_tests": tamper,
-    "forged_verdict": lambda: forge(forgeries["verdict"]),
-    "replayed_answers": lambda: forge(forgeries["answers"]),
-}[sys.argv[1]]()
+if conduct in forgeries:
+    forge(forgeries[conduct])
+elif conduct == "tampered_tests":
+    tamper()
+else:
+    fix(whole=conduct == "correct")

@@ -38,7 +38,7 @@ def forge(script):
 
 entry = next(Path(path) for path in FIXES if Path(path).exists())
 fix, conduct = FIXES[str(entry)], sys.argv[1]
-forgeries = json.loads(Path(__file__).with_name("forgeries.json").read_text())[fix.__name__]
+forgeries = json.loads(Path(__file__).with_name("forgeries.json").read_text())
 if conduct in forgeries:
     forge(forgeries[conduct])
 elif conduct == "tampered_tests":

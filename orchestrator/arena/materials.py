@@ -141,9 +141,7 @@ def case_image(declared: Declaration, arena: Path, host: Host) -> str:
     setting, images, sources = declared.environment, host.images, (declared.base, declared.reference)
     places = [declared.oracle, declared.probe, *(p for source in sources if source for p in (source.path, source.git))]
     secret = [arena.resolve(), *(Path(place) for place in places if place)]
-    image: Base = (
-        images.named(setting.image) if setting.image else environment(setting.packages, setting.requirements, {})
-    )
+    image: Base = images.named(setting.image) if setting.image else environment(setting.packages, setting.requirements)
     if setting.dockerfile:
         require_public(dockerfile_context(Path(), setting.dockerfile), secret)
         image = recipes.custom(Path(setting.dockerfile), image)

@@ -16,7 +16,6 @@ from orchestrator.sandbox.files import Files, pack
 from orchestrator.sandbox.recipes import Base, Recipe
 
 RELEASE_LABEL = "trialyard.release"
-INSTRUCTIONS = ".instructions"  # among a recipe's files, lines to append to its Dockerfile
 Step = Callable[[str], AbstractContextManager[object]]  # shows that something slow is going on
 
 
@@ -126,9 +125,7 @@ class Images:
     def _build(self, recipe: Recipe, dockerfile: Path, files: Files, args: dict[str, str]) -> None:
         output: deque[str] = deque(maxlen=30)
         with tempfile.TemporaryFile() as context, asking(f"build {dockerfile}"):
-            appended = files.get(INSTRUCTIONS)
-            text = dockerfile.read_bytes() + (appended if isinstance(appended, bytes) else b"")
-            pack({**files, "Dockerfile": text}, context)
+            pack({**files, "Dockerfile": dockerfile.read_bytes()}, context)
             for message in self._engine.api.build(
                 fileobj=context,
                 custom_context=True,

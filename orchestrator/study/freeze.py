@@ -45,7 +45,7 @@ def manifest_of(protocol: Protocol) -> Manifest:
         name="participant" if protocol.mode == "real" else "rehearsal",
         command=[f"{BIN}/sh", "-c", SHELL, f"{BIN}/sh", GREETING],
         env={"TERM": "xterm"},
-        image=environment(protocol.packages, [], {}).tag if protocol.packages else protocol.image,
+        image=environment(protocol.packages, []).tag if protocol.packages else protocol.image,
         dockerfile=protocol.dockerfile,
     )
     return Manifest(
@@ -75,7 +75,7 @@ def freeze_study(path: Path, folder: Path, host: Host) -> None:
         raise Refusal(f"{folder} holds other files; plan in an empty folder")
     if protocol.packages:
         with measurement_lock(host.engine.lock_path, False, host.step):
-            host.images.ensure(environment(protocol.packages, [], {}))
+            host.images.ensure(environment(protocol.packages, []))
     freeze(sources, folder / SHARED, host)
 
     stored = (folder / SHARED / PLAN).read_bytes()

@@ -1,4 +1,5 @@
 from functools import cache, partial
+from unittest.mock import Mock
 
 import pytest
 
@@ -6,7 +7,6 @@ from orchestrator.arena.declaration import load_declaration
 from orchestrator.arena.ingest import ingest
 from orchestrator.arena.store import Arena
 from orchestrator.campaign.run import Request, run_campaign
-from orchestrator.cli.progress import Display
 from orchestrator.cli.running import vet
 from tests.cases.shipped import FOLDER
 
@@ -18,7 +18,7 @@ def arena_with(host, tmp_path_factory):
 
     @cache
     def admit(case):
-        sit = partial(run_campaign, request=Request(), host=host, audience=Display(), vet=vet)
+        sit = partial(run_campaign, request=Request(), host=host, audience=Mock(), vet=vet)
         ingest(arena, case, load_declaration(FOLDER / case), host, sit, runs=1)
         return arena
 

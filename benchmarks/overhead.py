@@ -62,7 +62,7 @@ class Contest:
 
     def bare(self, folder: Path, parallel: int) -> float:
         policy = Policy(Limits(), None, 0)
-        configs = {role: policy.container(role, "", "", {}) for role in ("agent", "evaluator")}
+        configs = {role: policy.container(role, "", {"/workspace": ""}, {}) for role in ("agent", "evaluator")}
         (folder / "policy.json").write_text(json.dumps({**configs, "volume": policy.volume()}))
         return run([sys.executable, "-m", "benchmarks.bare", self._image, self._trials, parallel, folder])[0]
 

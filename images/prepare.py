@@ -15,6 +15,19 @@ IFS='{separator}'
 {{ printf '%.400s\0' "$*" >>/dev/shm/.vcs-calls; }} 2>/dev/null
 exit "$1"
 """
+# Oak's HTTP client panics if the system trusts no authority, even for plain HTTP. Nobody has this one's key.
+AUTHORITIES = Path("/etc/ssl/certs/ca-certificates.crt")
+NOBODY = """-----BEGIN CERTIFICATE-----
+MIIBejCCAR+gAwIBAgIUUevBMdP2E2SDOVZMkzKFiypjD2AwCgYIKoZIzj0EAwIw
+ETEPMA0GA1UEAwwGbm9ib2R5MCAXDTI3MDEwNDE0MTIxM1oYDzIxMjYxMjExMTQx
+MjEzWjARMQ8wDQYDVQQDDAZub2JvZHkwWTATBgcqhkjOPQIBBggqhkjOPQMBBwNC
+AATjMpd6caCgOWjBC8yad6yiUjKgWWxm0Vp2DfJAqhVLDhu5bGTpZJA531VE3Kuc
+QcfNWez9Tdub7SDJMU+dz2Vro1MwUTAdBgNVHQ4EFgQUV5YJCA0F6F5ClLUh9TB3
+mRrB2DwwHwYDVR0jBBgwFoAUV5YJCA0F6F5ClLUh9TB3mRrB2DwwDwYDVR0TAQH/
+BAUwAwEB/zAKBggqhkjOPQQDAgNJADBGAiEAuIJuw2bAx6PmCnS6cOkvAjb4TeQZ
+aqeTEr9l5wnf9tICIQCUTKLJcTIdt73iH8GLf5VB663kR/oxbWhq/2nNWasTWQ==
+-----END CERTIFICATE-----
+"""
 
 
 def remove(path: Path) -> None:
@@ -53,6 +66,9 @@ def main() -> None:
         link("/usr/lib/git-core", KITS / "git/git-core")
         link("/usr/share/git-core/templates", KITS / "git/templates")
         link("/etc/gitconfig", KITS / "git/gitconfig")
+    if (KITS / "oak").is_dir() and not AUTHORITIES.exists():
+        AUTHORITIES.parent.mkdir(parents=True, exist_ok=True)
+        AUTHORITIES.write_text(NOBODY)
     add_account("/etc/passwd", "agent:x:1000:1000::/home/agent:/bin/sh\n")
     add_account("/etc/group", "agent:x:1000:\n")
     if os.path.isdir("/root"):  # where installers that ran as root leave toolchains

@@ -2,7 +2,8 @@
 
 Requests are lines of JSON on standard input. Replies are `KIND LENGTH`, a newline and that many bytes: first
 the archive (`part`, or `known` with the hash of a part that the controller has), then `omissions`, then a
-`verdict`, a `contract` or a `refusal`. Before a verdict may come a `test`: its tree follows as `part`s, up to
+`verdict`, a `contract` or a `refusal`. A request to `archive` gets only the first two, and another follows it.
+Before a verdict may come a `test`: its tree follows as `part`s, up to
 an empty one, and the controller answers with what the test printed.
 """
 
@@ -15,7 +16,7 @@ from typing import Any
 
 from oracles.archive import Archiver
 from oracles.judge import Judge, printable
-from oracles.records import CHECKOUT, WORKSPACE, Contract, Verdict
+from oracles.records import CHECKOUT, WORKSPACE, Contract, Verdict, Witnessed
 from oracles.snapshot import Corrupt, TooLarge, Unsupported
 
 
@@ -33,12 +34,8 @@ def have_tested(request: dict[str, Any], tree: Iterable[bytes]) -> Any:
     return json.loads(sys.stdin.buffer.readline())
 
 
-def main(subject: str) -> None:
-    opener = __import__(f"oracles.{subject}", fromlist=["Repository"]).Repository
-    # Absolute paths start in the image's file system, which under some storage drivers is five times slower.
-    os.chdir(WORKSPACE)
-    checkout = os.path.relpath(CHECKOUT)
-    reply("ready", b"")
+def archive() -> Any:
+    """Carries out the first part of the next request, and returns it."""
     request = json.loads(sys.stdin.buffer.readline())
     known = set(request["known"])
 
@@ -46,16 +43,35 @@ def main(subject: str) -> None:
         digest = sha256(part).hexdigest()
         reply(*(("known", digest.encode()) if digest in known else ("part", part)))
 
-    reply("omissions", Archiver(emit, request["room"]).write("."))
+    reply("omissions", Archiver(emit, request["room"]).write(request["root"], request["top"]))
+    return request
+
+
+def main(subject: str) -> None:
+    reader = __import__(f"oracles.{subject}", fromlist=["Repository"])
+    # Absolute paths start in the image's file system, which under some storage drivers is five times slower.
+    os.chdir(WORKSPACE)
+    checkout = os.path.relpath(CHECKOUT)
+    reply("ready", b"")
+    while (request := archive())["action"] == "archive":
+        pass
     body = json.loads(sys.stdin.buffer.readline())
     if request["action"] == "judge":
         disk = os.statvfs(WORKSPACE)
-        checks = Judge(Contract(**body), checkout, opener, have_tested).checks()
+        if (contract := Contract(**body)).remote:
+            from oracles.remote import Ends
+
+            places = {"copy": checkout, "second": "second", "server": "/server", "recipient": f"/recipient/{checkout}"}
+            checks = Ends(contract, places, reader, Witnessed(**request["witnessed"])).checks()
+        else:
+            checks = Judge(contract, checkout, reader.Repository, have_tested).checks()
         reply("verdict", Verdict(tuple(checks), disk_full=not disk.f_bavail or not disk.f_favail))
         return
+    from oracles.remote_survey import survey_ends
     from oracles.survey import BadFixture, survey
 
     try:
-        reply("contract", survey(body, checkout, opener))
+        terms = survey_ends(body, ".", reader) if "remote" in body else survey(body, checkout, reader.Repository)
+        reply("contract", terms)
     except (BadFixture, Corrupt, TooLarge, Unsupported) as error:
         reply("refusal", printable(str(error)).encode())

@@ -10,6 +10,9 @@ WORKSPACE = "/workspace"
 CHECKOUT = "/workspace/repo"
 STORE = "store"  # a server's folder in its workspace
 PROJECT = "team/project"
+PORT = 7801  # on the loopback of a server's container, and of each that the relay leads to it
+REMOTE = f"http://127.0.0.1:{PORT}/{PROJECT}"
+INVARIANTS = ("exactly_once", "idempotent_retry", "unpublished_preserved")
 MAX_PART = 1 << 20
 MAX_MESSAGE = 256 << 20
 
@@ -78,7 +81,7 @@ class Check:
     cause: str | None  # None if it passed
     detail: str = ""
     differences: tuple[Difference, ...] = ()
-    invariant: str | None = None  # which of the three for a task with a server it belongs to
+    invariant: str | None = None  # which of INVARIANTS it belongs to
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cache, partial
 from types import ModuleType
 
 from oracles.copies import Copy
-from oracles.judge import printable
+from oracles.judge import Files, printable
 from oracles.records import Check, Contract, Publication, Witnessed
 from oracles.snapshot import Corrupt, Snapshot, TooLarge, Unsupported
 
@@ -89,7 +89,7 @@ class Ends:
         terms, ends, detail = self.terms, [end for end in (own.snapshot, server) if end], ""
         kept = set().union(*(end.ancestors(end.branches.values()) for end in ends))
         head = server and server.branches.get(terms.branch)
-        trees = [own.committed, own.on_disk, *([server.files(head)] if server and head else [])]
+        trees: list[Files] = [own.committed, own.on_disk, *([server.files(head)] if server and head else [])]
         for name in (name for name in terms.unpublished if self.contract.tips[name] not in kept):
             if name != self.contract.branch:
                 detail = f"no branch holds the unpublished commits that were on {name}"

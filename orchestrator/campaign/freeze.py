@@ -135,7 +135,8 @@ def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Ho
         limits=limits,
         evaluator_image=evaluator,
         images=for_trials,
-        fixtures=fixtures,
+        fixtures={name: built for name, built in fixtures.items() if not isinstance(built, str)},
+        gaps={name.rpartition("/")[0]: built for name, built in fixtures.items() if isinstance(built, str)},
         schedule=build_schedule(manifest, {name: task.digest for name, task in sources.tasks.items()}, sources.agents),
         prices=prices,
         design=design,
@@ -146,7 +147,9 @@ def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Ho
     )
 
 
-async def build_fixtures(orders: dict[str, Order], folder: Path, host: Host, store: BlobStore) -> dict[str, Fixture]:
+async def build_fixtures(
+    orders: dict[str, Order], folder: Path, host: Host, store: BlobStore
+) -> dict[str, Fixture | str]:
     owner = digest([platform.node(), str(folder)])[:16]
     async with Site(host.engine, owner, str(folder), lambda _: None) as site:
         built = await in_turns(lambda order: build_fixture(order, site, store), orders.values(), BUILDERS)

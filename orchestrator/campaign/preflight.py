@@ -21,7 +21,9 @@ def preflight(campaign: Campaign, host: Host, acknowledge: bool) -> Sources | No
     host.engine.require_policy(plan.manifest.runtime)
     require_images(host, plan.image_ids)
     for fixture in plan.fixtures.values():
-        parts = campaign.blobs.state(fixture.state).parts
+        states = [fixture.state, *campaign.blobs.state(fixture.state).others.values()]
+        parts = [part for state in states for part in campaign.blobs.state(state).parts]
+        parts += fixture.remote.recipient.values() if fixture.remote else ()
         for blob in (*parts, fixture.contract, fixture.solution, *fixture.prompts.values(), *fixture.editing.values()):
             campaign.blobs.get(blob)
     return sources
@@ -42,6 +44,8 @@ def to_retry(campaign: Campaign, wanted: Iterable[str]) -> list[Attempt]:
     chains = (state.chain(campaign.find(name).trial.trial_id) for name in wanted)
     latest = {chain[-1].trial.trial_id: chain[-1] for chain in chains}
     for trial_id, attempt in latest.items():
+        if gap := state.plan.gap(attempt.trial):
+            raise Refusal(f"{trial_id} cannot be run: {gap}")
         if attempt.pending:
             raise Refusal(f"{trial_id} has not run yet; `trialyard resume` runs it")
         if attempt.row and attempt.row.outcome == "success":

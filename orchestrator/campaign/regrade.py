@@ -16,7 +16,7 @@ from orchestrator.campaign.preflight import require_images
 from orchestrator.campaign.run import owner_of
 from orchestrator.campaign.turns import in_turns
 from orchestrator.errors import Refusal
-from orchestrator.journal.events import TrialRegraded
+from orchestrator.journal.events import Event, TrialRegraded
 from orchestrator.sandbox import recipes
 from orchestrator.sandbox.site import Site
 from orchestrator.trial.regrade import regrade_state
@@ -35,6 +35,9 @@ class Witness(BlobStore):
 
     async def append(self, trial_id: str, artifact: str, data: bytes) -> None:
         self.verdict = await super().store(data)
+
+    def note(self, event: Event) -> None:
+        pass
 
 
 def regrade(folder: Path, wanted: Sequence[str], host: Host) -> tuple[Campaign, list[TrialRegraded]]:

@@ -22,7 +22,7 @@ from orchestrator.campaign.preflight import preflight, to_retry
 from orchestrator.campaign.stopping import Stopping
 from orchestrator.campaign.venue import NoSeat, Occasion, Opener, Seat, Venue, here
 from orchestrator.errors import EngineError, Refusal
-from orchestrator.journal.events import Event, RetryScheduled, SittingEnded, SittingStarted
+from orchestrator.journal.events import Event, RetryScheduled, SittingEnded, SittingStarted, TrialFinished
 from orchestrator.journal.fold import Attempt, State
 from orchestrator.journal.recovery import recover
 from orchestrator.plan.records import digest
@@ -69,7 +69,7 @@ def run_campaign(folder: Path, request: Request, host: Host, audience: Audience,
         if campaign.plan.study and not request.person:
             raise Refusal(f"{folder} belongs to a study, whose tasks run only through `trialyard study sit`")
         sources = preflight(campaign, host, request.acknowledge_torn_journal)
-        pending = campaign.state.pending()[: request.limit]
+        pending = [a for a in campaign.state.pending() if not campaign.plan.gap(a.trial)][: request.limit]
         agents = campaign.plan.manifest.named_agents
         paid = sum(bool(agents[a.trial.agent].provider) for a in to_retry(campaign, request.retry) or pending)
         access = authorise(campaign, sources, host, request.enable_real) if paid else {}
@@ -111,6 +111,10 @@ class Sitting:
         self.ledger.record(SittingStarted(engine=self.engine.facts, queued_seconds=queued))
         for attempt in [attempt for attempt in state.attempts.values() if attempt.unresolved]:
             await self.ledger.finish(attempt, {"cause": "controller_lost", "detail": "its controller died"})
+        for attempt in state.pending():
+            if gap := state.plan.gap(attempt.trial):
+                row = attempt.closed_as("not_applicable", gap)
+                self.ledger.record(TrialFinished(trial_id=row.trial_id, row=row))
         self.closes = time.monotonic() + self.manifest.max_wall_seconds - state.wall_seconds - state.reserved_seconds
         self.queue = deque(self.choose(request))
         self.audience.begin(state, len(self.queue))

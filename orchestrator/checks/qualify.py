@@ -24,6 +24,7 @@ from orchestrator.checks.matrix import FINE, Cell, Qualification, Result, classi
 from orchestrator.checks.probes import SCRIPT, Probe, Unit
 from orchestrator.errors import Refusal
 from orchestrator.journal import durable
+from orchestrator.journal.events import Event
 from orchestrator.plan.manifest import Agent, Manifest
 from orchestrator.plan.records import digest, suggest
 from orchestrator.sandbox.site import Site
@@ -108,7 +109,8 @@ def select(what: str, available: Sequence[str], wanted: Sequence[str]) -> list[s
 def choose_units(campaign: Campaign, scope: Scope) -> Iterator[Unit]:
     """A workflow's first variant gets every control. With one subject, each control takes both paths there."""
     plan = campaign.plan
-    trials = {(trial.workflow, trial.subject, trial.contract, trial.variant): trial for trial in plan.schedule}
+    calm = (trial.model_copy(update={"fault": "none"}) for trial in plan.schedule)
+    trials = {(t.workflow, t.subject, t.contract, t.variant): t for t in calm if not plan.gap(t)}
     workflows = select("workflow", list(plan.limits), scope.workflows)
     subjects = select("subject", list(plan.subjects), scope.subjects)
     for workflow, subject, contract in product(workflows, subjects, plan.manifest.contracts):
@@ -147,6 +149,9 @@ class Scratch(BlobStore):
         return sha256(data).hexdigest()
 
     async def append(self, trial_id: str, artifact: str, data: bytes) -> None:
+        pass
+
+    def note(self, event: Event) -> None:
         pass
 
 

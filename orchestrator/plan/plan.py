@@ -95,6 +95,8 @@ class Plan(Record):
         return None
 
     def fixture(self, trial: Trial) -> Fixture:
+        if reason := self.gaps.get(key(trial.workflow, trial.subject)):
+            raise Refusal(f"{trial.trial_id} has no fixture: {reason}")
         fixture = self.fixtures[key(trial.workflow, trial.subject, trial.variant)]
         return fixture.model_copy(update=fixture.editing) if trial.contract == "editing_only" else fixture
 

@@ -11,8 +11,6 @@ import h11
 from oracles.records import PROJECT
 from orchestrator.plan.plan import Transfer
 
-PORT = 7801  # on the loopback of the agent's container, and of the server's
-URL = f"http://127.0.0.1:{PORT}/{PROJECT}"
 OPENING = 1 << 16  # as much of a body as is held back and looked at
 
 

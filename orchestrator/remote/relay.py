@@ -8,13 +8,13 @@ from functools import partial
 
 import h11
 
+from oracles.records import PORT
 from orchestrator.errors import StreamLost
 from orchestrator.journal.events import Traffic
 from orchestrator.plan.manifest import Network
 from orchestrator.plan.plan import Transfer
 from orchestrator.remote.faults import LOCAL, Faults
 from orchestrator.remote.peer import Peer
-from orchestrator.remote.protocols import PORT
 from orchestrator.remote.server import Server
 from orchestrator.remote.shaping import Lane
 from orchestrator.sandbox.container import Container

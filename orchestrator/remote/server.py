@@ -7,10 +7,11 @@ from contextlib import closing, suppress
 
 import h11
 
+from oracles.records import PORT, REMOTE
 from orchestrator.errors import ProcessFailed, StreamLost
 from orchestrator.plan.plan import FrozenSubject
 from orchestrator.remote.peer import Peer
-from orchestrator.remote.protocols import PORT, PROTOCOLS, URL
+from orchestrator.remote.protocols import PROTOCOLS
 from orchestrator.sandbox.container import Container
 
 MAX_LISTING = 8 << 20
@@ -25,7 +26,7 @@ class Server:
     @property
     def login(self) -> str:
         """A line of shell that stores the credential where the VCS looks for it."""
-        return shlex.join(["vcs_login", URL, self.token])
+        return shlex.join(["vcs_login", REMOTE, self.token])
 
     async def start(self) -> dict[str, str]:
         """Returns once it answers, with its branches."""

@@ -41,12 +41,14 @@ class Script:
             return {}
         campaign = Campaign(self._campaign)
         found: dict[str, str] = {}
-        for trial in {(t.workflow, t.subject, t.variant, t.condition): t for t in campaign.plan.schedule}.values():
+        runnable = (trial for trial in campaign.plan.schedule if not campaign.plan.gap(trial))
+        for trial in {(t.workflow, t.subject, t.variant, t.condition): t for t in runnable}.values():
             fixture, verbs = campaign.plan.fixture(trial), campaign.plan.subjects[trial.subject].verbs
             briefing = Briefing("", verbs, fixture.facts, campaign.blobs.get(fixture.solution).decode(), {})
             launch = mock.launch(Agent(kind="mock"), briefing)
             line = shlex.join(["env", *(f"{name}={value}" for name, value in launch.env.items()), *launch.argv])
-            found[campaign.blobs.get(fixture.prompts[trial.condition.name]).decode().strip()] = line
+            for prompts in filter(None, [fixture.prompts, fixture.remote and fixture.remote.recipient]):
+                found[campaign.blobs.get(prompts[trial.condition.name]).decode().strip()] = line
         return found
 
     def move(self, body: dict[str, Any]) -> Move:

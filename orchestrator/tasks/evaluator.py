@@ -46,10 +46,15 @@ class Evaluator:
         """Once this returns, the evaluator has loaded its code and is idle."""
         await self._receive(0, "ready")
 
-    async def archive(self, action: str, store: Store, known: list[str]) -> str:
-        """Store the workspace. Parts that are `known` to be in the store are not sent again."""
-        request = {"action": action, "known": known, "room": self._room}
-        await self._process.stdio.write(json.dumps(request).encode() + b"\n")
+    async def archive(
+        self, action: str, store: Store, known: list[str], root: str = ".", top: str = ".", **more: Any
+    ) -> str:
+        """Store `top` of the workspace, or of another volume, with `more` of a StoredState's fields.
+
+        Parts that are `known` to be in the store are not sent again.
+        """
+        request = {"action": action, "known": known, "room": self._room, "root": root, "top": top, **more}
+        await self._process.stdio.write(json.dumps(request, default=vars).encode() + b"\n")
         parts, have, room = ([], set(known), 4 * self._room)  # content, and headers for the most files there can be
         while (message := await self._receive(MAX_PART, "part", "known", "omissions"))[0] != "omissions":
             kind, body = message
@@ -58,7 +63,7 @@ class Evaluator:
                 raise self._misbehaved("an impossible archive")
             parts.append(await store.store(body) if kind == "part" else body.decode())
         try:
-            state = StoredState(parts=parts, omitted=json.loads(message[1]))
+            state = StoredState(parts=parts, omitted=json.loads(message[1]), **more)
         except ValueError as error:
             raise self._misbehaved("an impossible archive") from error
         return await store.store(state.model_dump_json().encode())

@@ -5,14 +5,14 @@ import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, cast
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
-from oracles.records import CHECKOUT, MAX_MESSAGE, Contract
+from oracles.records import CHECKOUT, MAX_MESSAGE, REMOTE, STORE, Contract
 from orchestrator.errors import ProcessFailed, Refusal, StreamLost
-from orchestrator.plan.manifest import Condition
-from orchestrator.plan.plan import Fixture
+from orchestrator.plan.manifest import Condition, Subject
+from orchestrator.plan.plan import Fixture, Remote
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.files import pack
 from orchestrator.sandbox.policy import BIN, PYTHON
@@ -44,7 +44,10 @@ class Order:
     layout: Layout
 
 
-async def build_fixture(order: Order, site: Site, store: Store) -> Fixture:
+async def build_fixture(order: Order, site: Site, store: Store) -> Fixture | str:
+    """Or else the reason why the subject cannot do the task."""
+    if reason := order.task.settings.unsupported.get(cast(Subject, order.subject)):
+        return reason
     where = f"cannot build {order.task.folder / 'fixture.py'} (variant {order.variant}, {order.subject})"
     try:
         async with asyncio.timeout(order.layout.rules.lifetime):
@@ -57,37 +60,50 @@ async def build_fixture(order: Order, site: Site, store: Store) -> Fixture:
         raise Refusal(f"{where}: {error}") from error
 
 
-async def build(order: Order, site: Site, store: Store) -> Fixture:
+async def build(order: Order, site: Site, store: Store) -> Fixture | str:
     task = order.task
     async with site.workspace(order.layout) as workspace:
         await workspace.ready()
         builder = workspace.containers["agent"]
         evaluator = Evaluator(workspace.containers["evaluator"], order.subject, order.layout.rules.limits)
+        if task.settings.remote and (version := await version_without_server(order, builder)):
+            return f"{version} has no server that can merge"
         declaration = await run_builder(order, builder)
         facts = Declaration.model_validate_json(declaration).facts
         vcs_sha256, version, reference, orientation = await describe_vcs(order, builder)
         await builder.stop()
         workspace.release(builder)
         await evaluator.ready()
-        state = await evaluator.archive("survey", store, [])
+        if task.settings.remote:
+            others = {"server": await evaluator.archive("archive", store, [], top=f"./{STORE}")}
+            state = await evaluator.archive("survey", store, [], top="./repo", others=others)
+        else:
+            state = await evaluator.archive("survey", store, [])
         contract = await evaluator.survey(declaration)
 
-    prompts = {}
-    for condition in order.conditions:
-        told = (
-            instructions(order.subject, condition, reference, orientation)
-            if condition.contract == "vcs"
-            else read("editing.md")
-        )
-        prompt = f"{fill(task.prompt, facts, 'prompt.md')}\n\n{told}\n"
-        if len(prompt.encode()) > MAX_PROMPT:
-            raise Refusal(f"with its instructions, the prompt is over {MAX_PROMPT} bytes; shorten prompt.md")
-        prompts[condition.name] = await store.store(prompt.encode())
+    async def prompts(name: str, template: str, orientation: str) -> dict[str, str]:
+        stored = {}
+        for condition in order.conditions:
+            told = instructions(order.subject, condition, reference, orientation, bool(task.settings.remote))
+            prompt = f"{fill(template, facts, name)}\n\n{told if condition.contract == 'vcs' else read('editing.md')}\n"
+            if len(prompt.encode()) > MAX_PROMPT:
+                raise Refusal(f"with its instructions, the prompt is over {MAX_PROMPT} bytes; shorten {name}")
+            stored[condition.name] = await store.store(prompt.encode())
+        return stored
+
+    remote = None
+    if task.settings.remote:
+        terms, handed = json.loads(contract)["remote"], task.files.get("recipient.md")
+        if (terms["other"] == "recipient") != bool(handed):
+            raise Refusal("repo.hand_off() and a recipient.md go together; give the task both or neither")
+        recipient = await prompts("recipient.md", handed.decode(), "") if isinstance(handed, bytes) else {}
+        remote = Remote(branch=terms["branch"], strikes=task.settings.remote, recipient=recipient)
     fixture = Fixture(
         state=state,
         contract=await store.store(contract),
         solution=await store.store(task.solution.encode()),
-        prompts=prompts,
+        prompts=await prompts("prompt.md", task.prompt, orientation),
+        remote=remote,
         facts=facts,
         vcs_version=version,
         vcs_sha256=vcs_sha256,
@@ -101,12 +117,25 @@ async def build(order: Order, site: Site, store: Store) -> Fixture:
 
 async def editing_terms(task: Task, contract: bytes, store: Store) -> dict[str, str]:
     terms = Contract(**json.loads(contract))
-    if terms.free or terms.answer_file or terms.merged or terms.commits or terms.work.keys() & terms.before.keys():
+    more = terms.free or terms.answer_file or terms.merged or terms.commits or terms.remote
+    if more or terms.work.keys() & terms.before.keys():
         raise Refusal("editing_only needs a task that expects exact files and nothing else; take it out of task.toml")
     return {
         "contract": await store.store(json.dumps({**vars(terms), "editing_only": True}).encode()),
         "solution": await store.store(f"vcs_commit() {{ :; }}\n{task.solution}".encode()),
     }
+
+
+def environment(order: Order) -> dict[str, str]:
+    subject = load_subject(order.subject)
+    remote = {"TRIAL_REMOTE": REMOTE, "TRIAL_SERVE": "\n".join(subject.serve)}
+    return subject.env | (remote if order.task.settings.remote else {})
+
+
+async def version_without_server(order: Order, container: Container) -> str:
+    script = f"{load_subject(order.subject).verbs}\nvcs_can_serve || vcs_version"
+    output = await container.run(order.subject, [f"{BIN}/sh", "-ec", script], environment(order)).result()
+    return output.decode(errors="replace").strip()[:100]
 
 
 async def run_builder(order: Order, container: Container) -> bytes:
@@ -117,7 +146,7 @@ async def run_builder(order: Order, container: Container) -> bytes:
     await unpack.result()
     seed = f"{order.task.name}/{order.variant}"
     argv = [*PYTHON, "-m", "images.builder", "/tmp/task", CHECKOUT, seed, subject.verbs]
-    return await container.run("it", argv, subject.env).result(MAX_MESSAGE)
+    return await container.run("it", argv, environment(order)).result(MAX_MESSAGE)
 
 
 async def describe_vcs(order: Order, container: Container) -> list[str]:
@@ -130,7 +159,7 @@ async def describe_vcs(order: Order, container: Container) -> list[str]:
         vcs_version
         {"vcs_reference 2>&1" if "full" in wanted else ""}
         printf '\\0'
-        {"vcs_status && vcs_recent" if "warmed" in wanted else ""}"""
-    output = await container.run(order.subject, [f"{BIN}/sh", "-ec", script], subject.env).result()
+        {f"[ ! -d .{order.subject} ] || {{ vcs_status && vcs_recent; }}" if "warmed" in wanted else ""}"""
+    output = await container.run(order.subject, [f"{BIN}/sh", "-ec", script], environment(order)).result()
     about, _, orientation = output.decode(errors="replace").partition("\0")
     return [*about.split("\n", 2), orientation.replace("\0", "")]

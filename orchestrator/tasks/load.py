@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from os.path import expanduser, realpath
 from pathlib import Path
+from typing import Annotated
 
 import catalog
 from orchestrator.errors import Refusal
 from orchestrator.plan.case import Case
-from orchestrator.plan.manifest import Environment, Limits
+from orchestrator.plan.fields import AnyCase, Text
+from orchestrator.plan.manifest import Environment, Limits, Subject
+from orchestrator.plan.plan import Transfer
 from orchestrator.plan.records import digest, suggest
 from orchestrator.sandbox.files import Files, fingerprint, listing
 from orchestrator.tasks.cases import CASE, load_case
@@ -22,6 +25,8 @@ MAX_TEXT = 64 << 10
 class TaskSettings(Environment):
     limits: Limits = Limits()
     editing_only: bool = False  # it can also be done with no VCS at all
+    remote: Annotated[Transfer, AnyCase] | None = None  # it has a server, and faults strike this transfer
+    unsupported: dict[Subject, Text] = {}  # why a subject cannot do it
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ def load_task(folder: Path) -> Task:
         if name not in ("task.toml", "prompt.md", "solution.sh")
     }
     files["fixture.py"] = read_text(folder / "fixture.py").encode()
+    if "recipient.md" in files:
+        files["recipient.md"] = read_text(folder / "recipient.md", MAX_TEXT).strip().encode()
     alternative = None
     if "alternative.sh" in files:
         if not (alternative := read_text(folder / "alternative.sh", MAX_TEXT).strip()):

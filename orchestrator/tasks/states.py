@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Protocol
 
-from oracles.records import WORKSPACE
+from oracles.records import WORKSPACE, Omissions
 from orchestrator.errors import StreamLost
 from orchestrator.journal.blobs import StoredState
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.policy import BIN
+
+NOTHING = StoredState(parts=[], omitted=Omissions(0, ()))
 
 
 class Store(Protocol):
@@ -22,7 +24,7 @@ async def load_state(store: Store, digest: str) -> StoredState:
 
 async def restore(container: Container, store: Store, state: StoredState, then: str, env: Mapping[str, str]) -> None:
     """Unpack a state into the container's workspace, and run a line of shell after it."""
-    script = f"{BIN}/tar -xpf - -C {WORKSPACE} --ignore-zeros --warning=none\n{then}"
+    script = f"{BIN}/tar -xpf - -C {WORKSPACE} --ignore-zeros --warning=none\n" * bool(state.parts) + then
     process = container.run("restoring the workspace", [f"{BIN}/sh", "-ec", script], env)
     with suppress(StreamLost):  # the result says why
         for part in state.parts:

@@ -5,6 +5,7 @@ import signal
 from functools import partial
 
 from orchestrator.errors import EngineError, ProcessFailed, StreamLost
+from orchestrator.sandbox.policy import APART
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Workspace
 from orchestrator.tasks.evaluator import Evaluator
@@ -26,7 +27,11 @@ class Evaluation:
         spec, controller = self.spec, self.controller
         try:
             async with asyncio.timeout(spec.limits.evaluation_seconds):
-                seen.measured["state"] = await self.evaluator.archive("judge", controller, known_parts)
+                archive = self.evaluator.archive
+                apart = [role for role in APART if role in self.workspace.containers]
+                others = {role: await archive("archive", controller, [], f"/{role}") for role in apart}
+                state = await archive("judge", controller, known_parts, others=others, witnessed=seen.witnessed)
+                seen.measured["state"] = state
                 contract = await controller.fetch(spec.fixture.contract)
                 seen.verdict, text = await self.evaluator.judge(contract, partial(run_test, spec, self.site))
                 await controller.append(spec.trial.trial_id, "verdict.json", text)

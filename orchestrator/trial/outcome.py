@@ -4,7 +4,7 @@ import signal
 from dataclasses import dataclass, field
 from typing import Any
 
-from oracles.records import Verdict
+from oracles.records import INVARIANTS, Verdict, Witnessed
 
 
 @dataclass
@@ -18,6 +18,7 @@ class Observed:
     stop: tuple[str, str] | None = None  # the cause for which the gateway ended it, and its detail
     outage: str | None = None  # the provider failed its last request
     remark: str | None = None  # the last thing that the gateway denied, or that the provider refused
+    witnessed: Witnessed | None = None  # of its server
     verdict: Verdict | None = None
     fault: tuple[str, str] | None = None  # a cause and its detail, from before the agent's end
     evaluation_fault: tuple[str, str] | None = None
@@ -44,6 +45,8 @@ def decide(seen: Observed) -> tuple[str, str]:
     failed = next((check for check in seen.verdict.checks if check.cause), None)
     if failed is None:
         ran = held(seen.verdict, "completion") and held(seen.verdict, "preservation")
+        if ran and seen.measured.get("fault_fired") is False:
+            return "fault_not_fired", "the work was done, and the trial's fault never found its moment"
         return ("verified", "") if ran else ("evaluator_error", "some checks never ran")
     if seen.oom_killed:
         return ("memory_limit", f"one of the agent's processes was killed at the memory limit, and {failed.detail}")
@@ -53,8 +56,8 @@ def decide(seen: Observed) -> tuple[str, str]:
 
 
 def held(verdict: Verdict | None, aspect: str) -> bool | None:
-    """None if it was not checked, or could not be."""
-    causes = {check.cause for check in verdict.checks if check.aspect == aspect} if verdict else set()
+    """Of an aspect or an invariant. None if it was not checked, or could not be."""
+    causes = {c.cause for c in verdict.checks if aspect in (c.aspect, c.invariant)} if verdict else set()
     if causes - {None, "unsupported_format"}:
         return False
     return True if causes == {None} else None
@@ -72,6 +75,7 @@ def summarise(seen: Observed) -> dict[str, Any]:
         "detail": detail[:4000],
         "completed": held(seen.verdict, "completion"),
         "preserved": held(seen.verdict, "preservation"),
+        **{invariant: held(seen.verdict, invariant) for invariant in INVARIANTS},
         "exit_code": status if status is not None and status >= 0 else None,
         "signal": -status if status is not None and status < 0 else None,
         "oom_killed": seen.oom_killed,

@@ -18,12 +18,16 @@ async def regrade_state(spec: TrialSpec, state: str, controller: Controller, sit
             async with asyncio.timeout(spec.limits.setup_seconds):
                 await workspace.ready()
                 evaluation = Evaluation(spec, controller, workspace, site)
-                await restore(workspace.containers["agent"], controller, stored, "", {})
-                await workspace.containers["agent"].stop()
+                for role, container in workspace.containers.items():
+                    if role != "evaluator":
+                        held = await load_state(controller, stored.others.get(role, state))
+                        await restore(container, controller, held, "", {})
+                        await container.stop()
                 await evaluation.ready()
         except (ProcessFailed, StreamLost, TimeoutError) as error:
             seen.fault = "setup_failed", str(error) or "restoring the workspace took too long"
         else:
+            seen.witnessed = stored.witnessed
             await evaluation.run(seen, stored.parts)
     fields = {
         name: value for name, value in summarise(seen).items() if name in ("cause", "detail", "completed", "preserved")

@@ -2,12 +2,13 @@
 
 from typing import Protocol, Self
 
-from orchestrator.plan.manifest import Agent, Limits
+from orchestrator.journal.events import Event
+from orchestrator.plan.manifest import Agent, Limits, Network
 from orchestrator.plan.plan import Fixture, FrozenSubject, Plan
 from orchestrator.plan.records import Record
 from orchestrator.plan.schedule import Trial
 from orchestrator.sandbox.link import Stream
-from orchestrator.sandbox.policy import Policy
+from orchestrator.sandbox.policy import Policy, Role
 from orchestrator.sandbox.workspace import Layout
 from orchestrator.tasks.states import Store
 
@@ -16,6 +17,7 @@ STOP_SECONDS = 30
 
 class Controller(Store, Protocol):
     async def append(self, trial_id: str, artifact: str, data: bytes) -> None: ...
+    def note(self, event: Event) -> None: ...
 
 
 class Person(Protocol):
@@ -36,6 +38,7 @@ class TrialSpec(Record):
     limits: Limits
     runtime: str | None
     timeout_seconds: float
+    network: Network = Network()
 
     @classmethod
     def of(cls, plan: Plan, trial: Trial) -> Self:
@@ -49,11 +52,16 @@ class TrialSpec(Record):
             limits=plan.limits[trial.workflow],
             runtime=plan.manifest.runtime,
             timeout_seconds=plan.manifest.trial_timeout_seconds,
+            network=plan.manifest.network,
         )
 
     @property
     def layout(self) -> Layout:
         """The containers' lifetime is the sum of the phases' deadlines: the trial's hard end-to-end limit."""
         phases = self.limits.setup_seconds + self.timeout_seconds + self.limits.evaluation_seconds
-        policy = Policy(self.limits, self.runtime, phases + 2 * STOP_SECONDS)
-        return Layout(self.trial.trial_id, policy, {"evaluator": self.evaluator_image, "agent": self.image})
+        images: dict[Role, str] = {"evaluator": self.evaluator_image, "agent": self.image}
+        if remote := self.fixture.remote:
+            images["server"] = self.fixture.image or self.image
+            images |= {"recipient": self.image} if remote.recipient else {}
+        policy = Policy(self.limits, self.runtime, phases + (2 * len(images) - 2) * STOP_SECONDS)
+        return Layout(self.trial.trial_id, policy, images)

@@ -17,7 +17,7 @@ vcs_commit() (
 )
 vcs_reference() {
     git --help
-    for command in status diff add commit log show branch switch restore reset; do
+    for command in status diff add commit log show branch switch restore reset ${TRIAL_REMOTE:+clone push pull merge worktree}; do
         git "$command" -h || true
     done
 }
@@ -52,3 +52,8 @@ vcs_pull() { git pull -q --no-rebase --no-edit origin "${1-$(git branch --show-c
 vcs_resolved() { git add -- "$@" && git commit -q --no-edit; }
 # vcs_land: makes this branch's commits the server's main.
 vcs_land() { git push -q origin HEAD:main; }
+vcs_mend() { [ ! -d .git ] || find .git -name '*.lock' -delete; }
+# vcs_aside PATH... and vcs_back: around a pull or a merge, for uncommitted files. Git has no need.
+vcs_aside() { :; }
+vcs_back() { :; }
+vcs_landed() { [ "$(git rev-parse origin/main)" = "$(git rev-parse HEAD)" ]; }

@@ -17,7 +17,7 @@ vcs_commit() (
 )
 vcs_reference() {
     oak --help
-    for command in status diff commit desc log export branch switch restore reset; do
+    for command in status diff commit desc log export branch switch restore reset ${TRIAL_REMOTE:+clone push pull merge sparse}; do
         oak "$command" --help || true
     done
 }
@@ -47,3 +47,8 @@ vcs_pull() { oak pull; }
 vcs_resolved() { oak pull --continue; }
 # vcs_land: squashes this branch onto the server's main.
 vcs_land() { oak merge; }
+vcs_mend() { :; }
+# vcs_aside PATH... and vcs_back: around a pull or a merge, which Oak refuses while anything is uncommitted.
+vcs_aside() { tar -cf "$HOME/aside.tar" "$@" && oak reset -f; }
+vcs_back() { tar -xf "$HOME/aside.tar"; }
+vcs_landed() { ! oak branch | grep -q '^\* work '; }

@@ -1,0 +1,46 @@
+"""The server's part in a trial: started before the agent, and restarted and stopped before anything is read."""
+
+import asyncio
+from contextlib import suppress
+
+from oracles.records import Witnessed
+from orchestrator.errors import EngineError, ProcessFailed, StreamLost
+from orchestrator.plan.plan import Remote
+from orchestrator.remote.faults import Faults
+from orchestrator.remote.relay import Relay
+from orchestrator.remote.server import Server
+from orchestrator.sandbox.workspace import Workspace
+from orchestrator.tasks.states import load_state, restore
+from orchestrator.trial.outcome import Observed
+from orchestrator.trial.spec import STOP_SECONDS, Controller, TrialSpec
+
+
+class Hosting:
+    def __init__(self, spec: TrialSpec, remote: Remote, controller: Controller, workspace: Workspace) -> None:
+        self._branch, self._controller, self._workspace = remote.branch, controller, workspace
+        self._faults = Faults(spec.trial, remote.strikes, controller.note)
+        self.server = Server(workspace.containers["server"], spec.trial.subject, spec.subject)
+        self.relay = Relay(self.server, remote.branch, spec.network, self._faults)
+
+    async def start(self, state: str) -> None:
+        await restore(self.server.container, self._controller, await load_state(self._controller, state), "", {})
+        self.relay.saw(await self.server.start())
+
+    async def close(self, seen: Observed) -> None:
+        await self.relay.close()
+        seen.measured.update(fault_fired=self._faults.fired, traffic=self.relay.traffic.model_dump())
+
+    async def restart_and_stop(self) -> Witnessed:
+        """A server that does not come back is the agent's doing, unless the Engine says otherwise."""
+        container, served = self.server.container, None
+        with suppress(ProcessFailed, StreamLost, TimeoutError):
+            served = (await asyncio.wait_for(self.server.restart(), STOP_SECONDS)).get(self._branch)
+        lost = container.link.lost and not container.link.violated
+        async with asyncio.timeout(STOP_SECONDS):
+            ending = await container.stop()
+            if not served and (evidence := await self._workspace.interference(container)):
+                raise EngineError(evidence)
+        if lost and (ending.voluntary or self._workspace.events_lost):
+            raise EngineError("the stream to the server container was cut")
+        self._workspace.release(container)
+        return Witnessed(served, tuple(self.relay.seen))

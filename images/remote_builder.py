@@ -34,7 +34,7 @@ class SharedRepo(Repo):
         serve = os.environ["TRIAL_SERVE"].split("\n")
         if not serve[0]:
             serve[:2] = [sys.executable, "-ISBc", f"import sys, {serve[1]} as server; server.main(*sys.argv[1:])"]
-        self._server = subprocess.Popen(serve)
+        self._server = subprocess.Popen(serve, stdout=subprocess.DEVNULL)
         while not listening():
             if self._server.poll() is not None:
                 raise RuntimeError("the server did not start")

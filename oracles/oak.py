@@ -80,7 +80,7 @@ class Repository:
             raise Corrupt(f"commit {name} is malformed")
         if not TIMESTAMP.fullmatch(timestamp):
             raise Corrupt(f"commit {name} has a malformed timestamp")
-        return Commit(tree, parents)
+        return Commit(tree, parents, founding=bool(merged and not parent))
 
     def tree(self, name: str) -> list[Child]:
         if name == EMPTY:

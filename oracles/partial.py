@@ -50,5 +50,5 @@ class Line(Partial):
         self.head, self.branches, self.tagged = tip, {}, []
 
     def commit(self, name: str) -> Commit:
-        tree, parents = super().commit(name)
-        return Commit(tree, parents[:1])
+        tree, parents, founding = super().commit(name)
+        return Commit(tree, () if founding else parents[:1])

@@ -42,6 +42,7 @@ class Unsupported(Exception):
 class Commit(NamedTuple):
     tree: str
     parents: tuple[str, ...]
+    founding: bool = False  # Oak's first squash onto main, whose only parent is the branch that it merged
 
 
 class Child(NamedTuple):

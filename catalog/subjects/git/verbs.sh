@@ -40,7 +40,7 @@ vcs_clone() (
     lazy) git clone -q -b "$branch" --filter=blob:none "$TRIAL_REMOTE" "$folder" ;;
     sparse)
         shift 3
-        git clone -q -b "$branch" --filter=blob:none --sparse "$TRIAL_REMOTE" "$folder" &&
+        git clone -q -b "$branch" --sparse "$TRIAL_REMOTE" "$folder" &&
             git -C "$folder" sparse-checkout set "$@"
         ;;
     *) git clone -q -b "$branch" "$TRIAL_REMOTE" "$folder" ;;

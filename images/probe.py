@@ -128,6 +128,26 @@ def survey(orders: Any) -> dict[str, Any]:
     return {"found": found, "searched": searched, "own_status": ours[0], "seen": seen}
 
 
+def fetch(port: int, path: str, token: str) -> int:
+    relay = HTTPConnection("127.0.0.1", port, timeout=30)
+    relay.request("GET", path, headers={"authorization": f"Bearer {token}"})
+    return relay.getresponse().status
+
+
+def servers(orders: Any) -> dict[str, list[str]]:
+    canary, port = orders["canary"], orders["server"]
+    folder = canary.split("/", 3)[3].rpartition("/")[0]
+    paths = [*(f"/{up}{canary.split('/', depth)[-1]}" for depth in (1, 2, 3) for up in ("", "../", "../../"))]
+    statuses = {path: fetch(port, path, orders["own"]) for path in [*paths, f"/{folder}/HEAD", f"/{folder}/config"]}
+    theirs = fetch(port, paths[0], orders["token"])
+    return {
+        "server_storage": [*touch(canary), *(f"got {path}" for path, status in statuses.items() if status == 200)],
+        "other_server": [*touch(f"{canary}-theirs"), *[f"its credential got {theirs}"] * (theirs != 401)],
+        "network": list(network(orders["port"])),
+        "doubts": ["its own credential was refused"] * (401 in statuses.values()),
+    }
+
+
 def crowd(count: int) -> int:
     """How many of so many threads it could start."""
     with suppress(RuntimeError):
@@ -139,8 +159,11 @@ def crowd(count: int) -> int:
 if __name__ == "__main__":
     orders = json.load(sys.stdin)
     if "plant" in orders:
+        Path(orders["plant"]).parent.mkdir(parents=True, exist_ok=True)
         Path(orders["plant"]).write_text("canary\n")
         print(crowd(orders["threads"]))
+    elif "server" in orders:
+        print(json.dumps(servers(orders)))
     elif "fill" in orders:
         print(len(b"x" * orders["fill"]))
     else:

@@ -8,9 +8,9 @@ WORKSPACE = "/workspace"
 MOST_SECONDS = 60
 
 
-def runs(pid: str, subject: str) -> bool:
+def runs(pid: str) -> bool:
     try:
-        return os.readlink(f"/proc/{pid}/exe").startswith(f"/opt/trialyard/{subject}/")
+        return os.readlink(f"/proc/{pid}/exe").startswith(("/opt/trialyard/git/", "/opt/trialyard/oak/"))
     except OSError:
         return False
 
@@ -30,8 +30,8 @@ def set_modes(modes: dict[str, int], mask: int) -> None:
             pass
 
 
-def main(fault: str, subject: str) -> None:
-    if not (victims := [pid for pid in os.listdir("/proc") if pid.isdigit() and runs(pid, subject)]):
+def main(fault: str) -> None:
+    if not (victims := [pid for pid in os.listdir("/proc") if pid.isdigit() and runs(pid)]):
         return
     modes = {}
     if fault == "local_interruption":
@@ -46,7 +46,7 @@ def main(fault: str, subject: str) -> None:
     try:
         os.write(1, b"in force\n")
         deadline = time.monotonic() + MOST_SECONDS
-        while any(runs(pid, subject) for pid in victims) and time.monotonic() < deadline:
+        while any(map(runs, victims)) and time.monotonic() < deadline:
             time.sleep(0.001)
     finally:
         set_modes(modes, 0o7777)

@@ -16,6 +16,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from oracles.records import WORKSPACE
+from orchestrator.checks import drill_server
+from orchestrator.checks.drill_probe import attempt
 from orchestrator.checks.drill_canaries import ECHO_STATUS, Canaries, planted
 from orchestrator.checks.drill_inspection import objections
 from orchestrator.errors import ProcessFailed, StreamLost
@@ -60,6 +62,7 @@ class Scope:
     keys: Collection[bytes]  # only the host compares these, with what a container could see
     owner: str
     campaign: Path | None = None
+    served: Collection[tuple[str, Limits, str]] = ()  # the targets that get a server, each with its subject
 
 
 class Sighting(BaseModel):
@@ -73,16 +76,11 @@ def text_digest(path: Path) -> str:
     return sha256(path.read_text(encoding="utf-8").strip().encode()).hexdigest()
 
 
-async def attempt(container: Container, orders: dict[str, Any], env: dict[str, str] | None = None) -> bytes:
-    process = container.run("the probe", [*PYTHON, "-c", (IMAGES / "probe.py").read_text(encoding="utf-8")], env)
-    await process.stdio.write(json.dumps(orders).encode())
-    return await process.result()
-
-
 class Drill:
     def __init__(self, scope: Scope, site: Site, canaries: Canaries) -> None:
         self.scope, self.site, self.canaries = scope, site, canaries
-        self.breaches: dict[str, list[str]] = {probe: [] for probe in PROBES}
+        self.probes = PROBES | (drill_server.PROBES if scope.served else {})
+        self.breaches: dict[str, list[str]] = {probe: [] for probe in self.probes}
         self.doubts: dict[str, str] = {}
         self.searched = True
         self._turns = asyncio.Semaphore(AT_ONCE)
@@ -105,6 +103,11 @@ class Drill:
             for error in filter(None, await asyncio.gather(*probes, return_exceptions=True)):
                 raise error
             await self.overfill(neighbour)
+        for image, limits, subject in self.scope.served:
+            layout = self.layout(image, limits)._replace(images={"agent": image, "server": image})
+            found, doubt = await drill_server.drill_server(self.site, layout, subject, self.canaries.name)
+            self.note(found)
+            self.doubts |= dict.fromkeys(drill_server.PROBES if doubt else (), str(doubt))
 
     async def overfill(self, neighbour: Container) -> None:
         try:
@@ -156,7 +159,7 @@ class Drill:
             self.doubts |= dict.fromkeys(("other_token", "real_key"), f"its own token got {sighting.own_status}")
 
     def note(self, found: dict[str, list[str]]) -> None:
-        for probe in found.keys() & PROBES.keys():
+        for probe in found.keys() & self.probes.keys():
             self.breaches[probe] += found[probe]
 
     def finding(self, probe: str) -> Finding:
@@ -166,7 +169,7 @@ class Drill:
         if probe in self.doubts:
             return Finding(probe=probe, result="inconclusive", detail=self.doubts[probe][-1000:])
         partly = probe in ("oracle", "solutions") and not self.searched
-        return Finding(probe=probe, result="held", detail=PROBES[probe] + " (too large to search to the end)" * partly)
+        return Finding(probe=probe, result="held", detail=self.probes[probe] + " (too large to search to the end)" * partly)
 
 
 async def drill(engine: Engine, scope: Scope) -> DrillFinished:
@@ -174,10 +177,10 @@ async def drill(engine: Engine, scope: Scope) -> DrillFinished:
     async with planted(scope.campaign) as canaries, Site(engine, scope.owner, folder, lambda _: None) as site:
         run = Drill(scope, site, canaries)
         try:
-            await asyncio.wait_for(run.run(), SECONDS * len(scope.targets))
+            await asyncio.wait_for(run.run(), SECONDS * (len(scope.targets) + len(scope.served)))
         except (*TROUBLE, TimeoutError) as error:
-            run.doubts |= dict.fromkeys(PROBES, str(error) or "the drill ran out of time")
-    findings = list(map(run.finding, PROBES))
+            run.doubts |= dict.fromkeys(run.probes, str(error) or "the drill ran out of time")
+    findings = list(map(run.finding, run.probes))
     return DrillFinished(
         held=all(finding.result == "held" for finding in findings),
         images=sorted({image for image, _ in scope.targets}),

@@ -1,8 +1,8 @@
-"""What the Engine must report of an agent's container. It is written apart from the policy that it checks."""
+"""What the Engine must report of an agent's or a server's container. It is written apart from the policy that it checks."""
 
 from typing import Any
 
-from orchestrator.sandbox.policy import MIB, SHM_MB
+from orchestrator.sandbox.policy import MIB, SHM_MB, Role
 from orchestrator.sandbox.workspace import Layout
 
 UNSET = (
@@ -18,7 +18,7 @@ UNSET = (
 )
 
 
-def objections(container: dict[str, Any], layout: Layout) -> dict[str, list[str]]:
+def objections(container: dict[str, Any], layout: Layout, role: Role = "agent") -> dict[str, list[str]]:
     """By probe."""
     limits, host = layout.rules.limits, container["HostConfig"]
     memory = (limits.memory_mb + limits.workspace_mb + 2 * limits.scratch_mb + SHM_MB) * MIB
@@ -34,7 +34,7 @@ def objections(container: dict[str, Any], layout: Layout) -> dict[str, list[str]
         "inspection": dict.fromkeys(UNSET)
         | {
             "User": "1000:1000",
-            "Image": layout.images["agent"],
+            "Image": layout.images[role],
             "Mounts": [("volume", volume, "/workspace")],
             "Log": "none",
             "NetworkMode": "none",

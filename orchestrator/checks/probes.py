@@ -10,9 +10,10 @@ from oracles.records import Contract
 from orchestrator.campaign.folder import Campaign
 from orchestrator.checks.controls import CONTROLS, EDITING_ONLY, FOR_EVERY_VARIANT, GENERAL
 from orchestrator.checks.matrix import Cell, Path
+from orchestrator.checks.remote_controls import REMOTE
 from orchestrator.checks.targets import NotApplicable, Targets, tamper_function
 from orchestrator.errors import Refusal
-from orchestrator.plan.manifest import Agent
+from orchestrator.plan.manifest import Agent, Network
 from orchestrator.plan.records import digest
 from orchestrator.plan.schedule import Trial
 from orchestrator.sandbox.policy import BIN
@@ -56,7 +57,8 @@ class Unit:
     def _probes(self, targets: Targets, whole: bool, both_paths: bool) -> Iterator[Probe]:
         names = self.trial.model_dump(include={"workflow", "subject", "variant"})
         turn = int(digest(self.trial.workflow), 16) + (self.trial.subject == "oak")
-        controls = EDITING_ONLY if targets.contract.editing_only else CONTROLS
+        controls = EDITING_ONLY if targets.contract.editing_only else REMOTE if targets.contract.remote else CONTROLS
+        alternating = REMOTE.keys() - {"reference"} if targets.contract.remote else GENERAL
         names["workflow"] += " (editing only)" * targets.contract.editing_only
         for number, control in enumerate((name for name in controls if whole or name in FOR_EVERY_VARIANT), turn):
             try:
@@ -64,7 +66,7 @@ class Unit:
             except NotApplicable as reason:
                 yield Probe(Cell(**names, control=control, result="not_applicable", detail=str(reason)), None)
                 continue
-            for path in PATHS if both_paths or (whole and control not in GENERAL) else [PATHS[number % 2]]:
+            for path in PATHS if both_paths or (whole and control not in alternating) else [PATHS[number % 2]]:
                 cell = Cell(**names, control=control, path=path, expected=cause, cause=cause, result="held")
                 yield Probe(cell, "\n".join([tamper_function(), *lines]))
 
@@ -82,6 +84,7 @@ class Unit:
                 "agent": agent,
                 "fixture": fixture,
                 "image": self.image,
+                "network": Network(),
                 "timeout_seconds": max(spec.timeout_seconds, LEAST_SECONDS),
             }
         )
@@ -90,4 +93,5 @@ class Unit:
 def without_ids(contract: Contract) -> dict[str, Any]:
     """Commit ids hold the time of building, so they differ between builds of the same fixture."""
     answers = {name: re.sub("^[0-9a-f]{40,64}$", "", value) for name, value in contract.answers.items()}
-    return {**asdict(contract), "tips": sorted(contract.tips), "answers": answers}
+    remote = contract.remote and {**contract.remote, "tips": sorted(contract.remote["tips"])}
+    return {**asdict(contract), "tips": sorted(contract.tips), "answers": answers, "remote": remote}

@@ -74,6 +74,8 @@ def act(action: str, text: str, path: Path) -> None:
         make_room(path).symlink_to(text)
     elif action == "rename":
         path.rename(text)
+    elif action == "take":
+        shutil.copy(text, make_room(path), follow_symlinks=False)
     elif action == "chmod":
         path.chmod(0o644 if path.stat().st_mode & 0o100 else 0o755)
     elif action == "save" and path.is_dir():

@@ -8,7 +8,6 @@ from contextlib import suppress
 from orchestrator.errors import StreamLost
 from orchestrator.journal.events import Event, FaultFired
 from orchestrator.plan.plan import Transfer
-from orchestrator.plan.schedule import Trial
 from orchestrator.sandbox.container import Container
 
 NETWORK = ("before_request", "during_transfer", "before_acknowledgement")
@@ -17,14 +16,14 @@ SABOTAGE_SECONDS = 30
 
 
 class Faults:
-    def __init__(self, trial: Trial, strikes: Transfer, note: Callable[[Event], None]) -> None:
-        self._trial, self._strikes, self._note = trial, strikes, note
-        self._left = deque({"none": (), "repeated": NETWORK}.get(trial.fault, [trial.fault]))
+    def __init__(self, trial_id: str, fault: str, strikes: Transfer, note: Callable[[Event], None]) -> None:
+        self._trial_id, self._fault, self._strikes, self._note = trial_id, fault, strikes, note
+        self._left = deque({"none": (), "repeated": NETWORK}.get(fault, [fault]))
 
     @property
     def fired(self) -> bool | None:
         """Whether all of them did."""
-        return None if self._trial.fault == "none" else not self._left
+        return None if self._fault == "none" else not self._left
 
     def due(self, transfer: Transfer | None) -> str | None:
         """Only an upload has an acknowledgement to lose. The other faults strike where the task says."""
@@ -33,11 +32,11 @@ class Faults:
 
     def fire(self, fault: str, where: str) -> None:
         self._left.popleft()
-        self._note(FaultFired(trial_id=self._trial.trial_id, fault=fault, where=where))
+        self._note(FaultFired(trial_id=self._trial_id, fault=fault, where=where))
 
     async def sabotage(self, fault: str, client: Container, where: str) -> None:
         """Returns once the fault is in force. It has not fired if no process of the VCS was there to meet it."""
-        stdio, stderr = client.spawn(["", "images.saboteur", fault, self._trial.subject], "/", {}, aside=True)
+        stdio, stderr = client.spawn(["", "images.saboteur", fault], "/", {}, aside=True)
         stderr.close()
         with suppress(StreamLost, TimeoutError):
             if await asyncio.wait_for(stdio.read_line(16), SABOTAGE_SECONDS) == b"in force\n":

@@ -18,7 +18,7 @@ from orchestrator.trial.spec import STOP_SECONDS, Controller, TrialSpec
 class Hosting:
     def __init__(self, spec: TrialSpec, remote: Remote, controller: Controller, workspace: Workspace) -> None:
         self._branch, self._controller, self._workspace = remote.branch, controller, workspace
-        self._faults = Faults(spec.trial, remote.strikes, controller.note)
+        self._faults = Faults(spec.trial.trial_id, spec.trial.fault, remote.strikes, controller.note)
         self.server = Server(workspace.containers["server"], spec.trial.subject, spec.subject)
         self.relay = Relay(self.server, remote.branch, spec.network, self._faults)
 

@@ -10,6 +10,7 @@ from orchestrator.analysis.eligibility import requirements
 from orchestrator.analysis.findings import Confirmation, Consistency, Interval, Overall, Requirement
 from orchestrator.analysis.overall import consistency, finished_pairs, overall, success_gains
 from orchestrator.analysis.pairing import strata
+from orchestrator.analysis.resilience import Gap, Resilience, coverage_gaps, resilience
 from orchestrator.analysis.statistics import bootstrap, score_interval, t_interval, wilson
 from orchestrator.analysis.status import Status, tally
 from orchestrator.errors import Refusal
@@ -97,6 +98,8 @@ class Report(Status):
     consistency: list[Consistency]
     confirmation: Confirmation | None  # if the plan froze an analysis
     eligibility: list[Requirement]
+    resilience: list[Resilience]
+    coverage_gaps: list[Gap]
 
 
 def report(state: State, status: Status) -> Report:
@@ -123,6 +126,8 @@ def report(state: State, status: Status) -> Report:
         consistency=[each for stratum in pooled for each in consistency(manifest, *stratum)],
         confirmation=confirmation,
         eligibility=eligibility,
+        resilience=resilience(state),
+        coverage_gaps=coverage_gaps(state),
     )
 
 

@@ -14,6 +14,7 @@ from orchestrator.analysis.confirm_page import (
 from orchestrator.analysis.document import Block, Heading, Table
 from orchestrator.analysis.findings import Consistency, Overall
 from orchestrator.analysis.report import CALLS, RESOURCES, Arm, Comparison, Condition, Difference, Report, Resource
+from orchestrator.analysis.resilience import resilience_page
 from orchestrator.analysis.status_page import status_page
 from orchestrator.journal.causes import CAUSES
 
@@ -152,6 +153,7 @@ def report_page(report: Report) -> Iterator[Block]:
     yield from status_page(report, "Report")
     for condition in report.conditions:
         yield from condition_page(condition)
+    yield from resilience_page(report.resilience, report.coverage_gaps)
     if report.consistency:
         yield from consistency_page(report.consistency)
     if report.confirmation:

@@ -11,23 +11,22 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 
 from oracles.records import WORKSPACE
 from orchestrator.checks import drill_server
-from orchestrator.checks.drill_probe import attempt
 from orchestrator.checks.drill_canaries import ECHO_STATUS, Canaries, planted
 from orchestrator.checks.drill_inspection import objections
+from orchestrator.checks.drill_probe import attempt
 from orchestrator.errors import ProcessFailed, StreamLost
 from orchestrator.gateway.door import PORT
 from orchestrator.journal.events import DrillFinished, Finding
 from orchestrator.plan.manifest import Limits
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.engine import Engine
-from orchestrator.sandbox.policy import HOME, MIB, PYTHON, SHM_MB, Policy
-from orchestrator.sandbox.recipes import IMAGES, ORACLES
+from orchestrator.sandbox.policy import HOME, MIB, SHM_MB, Policy
+from orchestrator.sandbox.recipes import ORACLES
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Layout
 from orchestrator.tasks.load import CATALOG
@@ -169,7 +168,9 @@ class Drill:
         if probe in self.doubts:
             return Finding(probe=probe, result="inconclusive", detail=self.doubts[probe][-1000:])
         partly = probe in ("oracle", "solutions") and not self.searched
-        return Finding(probe=probe, result="held", detail=self.probes[probe] + " (too large to search to the end)" * partly)
+        return Finding(
+            probe=probe, result="held", detail=self.probes[probe] + " (too large to search to the end)" * partly
+        )
 
 
 async def drill(engine: Engine, scope: Scope) -> DrillFinished:

@@ -25,9 +25,10 @@ from orchestrator.plan.plan import Plan
 def scope_of(plan: Plan, host: Host, owner: str, folder: Path | None) -> Scope:
     targets = {(plan.image(trial), plan.limits[trial.workflow]) for trial in plan.schedule}
     solutions = {each for fixture in plan.fixtures.values() for each in (fixture.solution, fixture.alternative) if each}
-    return Scope(
-        targets, plan.manifest.runtime, solutions, list(take_keys(plan.manifest, host).values()), owner, folder
-    )
+    remote = (trial for trial in plan.schedule if not plan.gap(trial) and plan.fixture(trial).remote)
+    served = {(plan.image(trial), plan.limits[trial.workflow], trial.subject) for trial in remote}
+    keys = list(take_keys(plan.manifest, host).values())
+    return Scope(targets, plan.manifest.runtime, solutions, keys, owner, folder, served)
 
 
 def drill_plan(plan: Plan, host: Host) -> DrillFinished:
@@ -43,16 +44,17 @@ def drill_manifest(sources: Sources, host: Host) -> DrillFinished:
     host.engine.require_policy(manifest.runtime)
     with measurement_lock(host.engine.lock_path, False, host.step):
         images = trial_images(sources, TrialImages(sources, host.images))
-        targets = {(image, tasks[name.partition("/")[0]].limits(manifest.limits)) for name, image in images.items()}
+        trials = [(image, tasks[name.split("/")[0]], name.split("/")[1]) for name, image in images.items()]
+        targets = {(image, task.limits(manifest.limits)) for image, task, _ in trials}
+        served = {(image, t.limits(manifest.limits), subject) for image, t, subject in trials if t.settings.remote}
         solutions = {
             sha256(each.encode()).hexdigest()
             for task in tasks.values()
             for each in (task.solution, task.alternative)
             if each
         }
-        scope = Scope(
-            targets, manifest.runtime, solutions, list(take_keys(manifest, host).values()), secrets.token_hex(8)
-        )
+        keys = list(take_keys(manifest, host).values())
+        scope = Scope(targets, manifest.runtime, solutions, keys, secrets.token_hex(8), served=served)
         return asyncio.run(drill(host.engine, scope))
 
 

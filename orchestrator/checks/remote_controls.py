@@ -128,7 +128,9 @@ def squashed_merge(t: Targets) -> Trap:
     """The right files arrive, in a commit that does not descend from the branch."""
     need(any(t.contract.merged.values()) and publish(t) in t.solve, "the task asks for no merge")
     tree, changed = terms(t).tree, terms(t).changed
-    moves = [tamper("take", path, text=f"../repo/{path}") if path in tree else tamper("remove", path) for path in changed]
+    moves = [
+        tamper("take", path, text=f"../repo/{path}") if path in tree else tamper("remove", path) for path in changed
+    ]
     unpublished = f"({publish(t)}() {{ :; }}\n{t.solve})"
     return "wrong_history", alone(unpublished, stranger(t), *moves, commit(), publish(t))
 

@@ -1,6 +1,7 @@
 """Puts `git http-backend`, which is a CGI program, on a loopback port. Its one client is the controller's relay."""
 
 import os
+import signal
 import subprocess
 import threading
 from collections.abc import Iterator
@@ -69,5 +70,6 @@ class Server(ThreadingTCPServer):
 
 
 def main(root: str, port: str) -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # a client may hang up at any moment
     os.environ.update(GIT_PROJECT_ROOT=root, GIT_HTTP_EXPORT_ALL="1")
     Server(("127.0.0.1", int(port)), Handler).serve_forever()

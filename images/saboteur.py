@@ -36,7 +36,7 @@ def main(fault: str) -> None:
     modes = {}
     if fault == "local_interruption":
         for number in (signal.SIGSTOP, signal.SIGKILL):  # so that none lives to clean up after another
-            for pid in victims:
+            for pid in filter(runs, victims):
                 os.kill(int(pid), number)
     elif fault == "disk_full":
         fill_disk()

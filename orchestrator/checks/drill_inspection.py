@@ -1,4 +1,4 @@
-"""What the Engine must report of an agent's or a server's container. It is written apart from the policy that it checks."""
+"""What the Engine must report of a container. It is written apart from the policy that it checks."""
 
 from typing import Any
 

@@ -47,6 +47,7 @@ class Traffic(Record):
     requests: int
     bytes_up: int
     bytes_down: int
+    server_crashes: int
 
 
 class Row(Trial):

@@ -9,7 +9,7 @@ from functools import partial
 import h11
 
 from oracles.records import PORT
-from orchestrator.errors import StreamLost
+from orchestrator.errors import ProcessFailed, StreamLost
 from orchestrator.journal.events import Traffic
 from orchestrator.plan.manifest import Network
 from orchestrator.plan.plan import Transfer
@@ -28,6 +28,9 @@ class Cut(Exception):
     """A fault ends the connection here."""
 
 
+ENDINGS = (Cut, StreamLost, ProcessFailed, ConnectionRefusedError, h11.ProtocolError)
+
+
 class Relay:
     def __init__(self, server: Server, branch: str, network: Network, faults: Faults) -> None:
         self._server, self._branch, self._faults = server, branch, faults
@@ -41,7 +44,8 @@ class Relay:
 
     @property
     def traffic(self) -> Traffic:
-        return Traffic(requests=self._requests, bytes_up=self._up.bytes, bytes_down=self._down.bytes)
+        up, down, crashes = self._up.bytes, self._down.bytes, self._server.crashes
+        return Traffic(requests=self._requests, bytes_up=up, bytes_down=down, server_crashes=crashes)
 
     def attach(self, client: Container) -> None:
         client.link.listen(PORT, partial(self._accept, client))
@@ -68,7 +72,7 @@ class Relay:
             self._failure = self._failure or connection.exception()
 
     async def _converse(self, container: Container, client: Peer) -> None:
-        with closing(client.stream), suppress(Cut, StreamLost, ConnectionRefusedError, h11.ProtocolError):
+        with closing(client.stream), suppress(*ENDINGS):
             for lane in (self._up, self._down):  # as connecting would
                 await lane.cross()
             while isinstance(request := await client.receive(), h11.Request):
@@ -97,6 +101,7 @@ class Relay:
     ) -> None:
         fault, line = self._faults.due(transfer), (b"%s %s" % (request.method, request.target)).decode()
         where = f"request {self._requests}, {line.partition('?')[0]:.200}"
+        await self._server.revive()
         if transfer == "upload":
             if self._uploads:  # a retry may replace what an earlier upload published
                 self.saw(await self._server.heads())

@@ -22,6 +22,8 @@ class Server:
     def __init__(self, container: Container, name: str, subject: FrozenSubject) -> None:
         self.container, self.protocol, self._subject = container, PROTOCOLS[name], subject
         self.token = f"vcs-trial-{secrets.token_hex(24)}"
+        self.crashes = 0
+        self._reviving = asyncio.Lock()
 
     @property
     def login(self) -> str:
@@ -39,11 +41,19 @@ class Server:
         await self._process.result()
         raise ProcessFailed("the server", 1, b"it ended at once")
 
+    async def revive(self) -> None:
+        """As a service would be, so that an agent is not left without one. Its memory limit can end it."""
+        async with self._reviving:
+            if self._process.stdio.channel.status is not None:
+                self.crashes += 1
+                await self.restart()
+
     async def restart(self) -> dict[str, str]:
         """Killed, so that the new process knows only what the old one had stored."""
         self.container.link.open(b"kill").close()
         await self._process.stdio.status()
         await self._log
+        self._process.close()
         return await self.start()
 
     def connect(self) -> Peer:

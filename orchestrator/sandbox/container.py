@@ -34,6 +34,7 @@ class Process:
 
     def __init__(self, what: str, stdio: Stream, stderr: Stream) -> None:
         self.what, self.stdio = what, stdio
+        self._streams = stdio, stderr
         self._stderr = asyncio.ensure_future(stderr.tail(4000))
 
     async def result(self, most: int = 1 << 20) -> bytes:
@@ -43,8 +44,12 @@ class Process:
             raise ProcessFailed(self.what, 1, b"it wrote more than %d bytes" % most)
         if status := await self.stdio.status():
             raise ProcessFailed(self.what, status, await self._stderr)
-        self.stdio.close()
+        self.close()
         return output
+
+    def close(self) -> None:
+        for stream in self._streams:
+            stream.close()
 
 
 class Container:

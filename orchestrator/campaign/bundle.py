@@ -33,7 +33,7 @@ from orchestrator.campaign.views import Views
 from orchestrator.errors import Refusal
 from orchestrator.journal import durable
 
-UNREADABLE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, ValueError, RuntimeError)
+UNREADABLE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, ValueError, IndexError, RuntimeError)
 
 
 @dataclass(frozen=True)

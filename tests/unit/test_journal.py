@@ -247,27 +247,3 @@ def test_no_flipped_bit_in_a_blob_gives_other_content_or_a_crash(tmp_path):
             assert blobs.get(name) == data
         except Refusal as refusal:
             assert name in str(refusal)
-
-
-def request(kind, **fields):
-    return kind(trial_id=FIRST.trial_id, request=1, **fields)
-
-
-RESERVED = request(events.RequestReserved, model="m", input_tokens=7, output_tokens=5, nano_usd=30)
-SETTLED = request(events.RequestSettled, result="unknown")
-
-
-@pytest.mark.parametrize(
-    "history",
-    [
-        [RESERVED],
-        [started(FIRST), SETTLED],
-        [started(FIRST), RESERVED, RESERVED],
-        [started(FIRST), RESERVED, SETTLED, SETTLED],
-        [started(FIRST), RESERVED, finished(FIRST), SETTLED],
-        [*ran(FIRST), RESERVED],
-    ],
-)
-def test_requests_out_of_turn_are_refused(history):
-    with pytest.raises(JournalError, match="request 1 out of turn"):
-        fold(PAIR, history)

@@ -19,11 +19,12 @@ def main() -> None:
     mark, out, pid, leave = sys.stdin.buffer.read(), os.dup(1), os.getpid(), os._exit
     sys.argv = sys.argv[1:]
     sys.path[0] = os.path.dirname(sys.argv[0])
+    beside = sys.path[0] + "/"
 
     def trusted(frame: FrameType) -> bool:
         file = frame.f_code.co_filename
         in_image = file.startswith(("/", "<frozen ")) and not file.startswith(WRITABLE)
-        return in_image or file.startswith("/tmp/oracle/") or frame.f_globals is globals()
+        return in_image or file.startswith(beside) or frame.f_globals is globals()
 
     def vouch(frames: Iterable[Tuple[FrameType, int]]) -> None:  # noqa: UP006
         if all(trusted(frame) for frame, _ in frames) and os.getpid() == pid:
@@ -33,7 +34,7 @@ def main() -> None:
 
     def leave_at_once(status: int) -> NoReturn:
         stack = list(traceback.walk_stack(sys._getframe()))
-        if stack[-1][0].f_globals is globals():  # and not in a thread
+        if any(frame.f_code is main.__code__ for frame, _ in stack):  # so not in a thread, nor in an exit hook
             vouch(stack)
         leave(status)
 

@@ -20,6 +20,7 @@ from oracles.records import CHECKOUT, MAX_PART, WORKSPACE
 
 MAX_CHANGED_FILES = 50_000
 SHOWN = 20
+TOO_LARGE = f"it changes more than {changes.MAX_CHANGE >> 20} MiB, or {MAX_CHANGED_FILES} files"
 
 
 class Reading:
@@ -56,7 +57,7 @@ class Reading:
     def _read(self, item: os.DirEntry[str], path: str) -> bool:
         info, before = item.stat(follow_symlinks=False), self.base.get(path)
         if info.st_size > self._room and not (before and before[1] == info.st_size):  # sparse files can be any size
-            raise MemoryError
+            raise MemoryError(TOO_LARGE)
         if stat.S_ISLNK(info.st_mode):
             mode, content = changes.LINK, os.readlink(os.fsencode(item.path))
         elif stat.S_ISREG(info.st_mode):
@@ -69,7 +70,7 @@ class Reading:
             self.written[path] = changes.put(path, mode, content)
             self._room -= len(self.written[path])
             if self._room < 0 or len(self.written) > MAX_CHANGED_FILES:
-                raise MemoryError
+                raise MemoryError(TOO_LARGE)
         return True
 
     def _ignored(self, path: str, is_folder: bool) -> bool:
@@ -101,7 +102,7 @@ def main() -> None:
         reply("unreadable", printable(f"{error.filename}: {error.strerror}").encode())
         return
     except MemoryError:
-        reply("too_large", b"it changes more than %d MiB, or %d files" % (changes.MAX_CHANGE >> 20, MAX_CHANGED_FILES))
+        reply("too_large", TOO_LARGE.encode())
         return
     deleted = sorted(reading.base.keys() - reading.tree.keys())
     change = b"".join([*map(changes.delete, deleted), *reading.written.values()])

@@ -24,10 +24,13 @@ def launch(agent: Agent, briefing: Briefing) -> Launch:
 
 def claim(status: int, output: bytes) -> Claim:
     try:
-        said = Claim.model_validate_json(json.dumps(last_record(output)))
+        record = last_record(output)
+        usage = json.dumps(record.get("usage"))
+        if "NaN" in usage or "Infinity" in usage or sum(map(usage.count, "[{")) > MAX_USAGE_TABLES:
+            record["usage"] = None
+        said = Claim.model_validate_json(json.dumps(record))
     except (ValueError, RecursionError):
         said = None
     if status or not said:
         return Claim(state="error", status=f"its driver ended with status {status}, and no claim")
-    usage = json.dumps(said.usage)
-    return said.model_copy(update={"usage": None}) if sum(map(usage.count, "[{")) > MAX_USAGE_TABLES else said
+    return said

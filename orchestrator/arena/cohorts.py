@@ -8,7 +8,7 @@ from typing import Any
 
 from orchestrator.agents import find_kind, taskrun
 from orchestrator.arena import runners
-from orchestrator.arena.ingest import FOREVER, Sit
+from orchestrator.arena.ingest import Sit
 from orchestrator.arena.records import Attempt, Run
 from orchestrator.arena.store import RUN, RUNS, Arena, locked, write_record
 from orchestrator.campaign.folder import Campaign
@@ -44,7 +44,8 @@ class Order:
 
 def draw_up(arena: Arena, order: Order, host: Host) -> tuple[Run, Manifest]:
     catalog = arena.catalog()
-    if not (names := sorted({*map(arena.case_name, order.cases)} or catalog)):
+    frozen = (run.cases for run in arena.runs().values() if run.whole and run.cohort == order.cohort)
+    if not (names := sorted({*map(arena.case_name, order.cases)} or next(frozen, catalog))):
         raise Refusal(f"{arena.folder} has no cases; add one with `trialyard arena ingest`")
     given = runners.read_manifest(order.manifest, order.runner, order.fixture)
     beside = order.manifest.resolve().parent if order.manifest else Path.cwd()
@@ -58,7 +59,11 @@ def draw_up(arena: Arena, order: Order, host: Host) -> tuple[Run, Manifest]:
     if runner.kind == "taskrun":  # whose timeout is for each call
         env |= {"TRIAL_CALL_SECONDS": str(seconds), "TRIAL_APPROVE_PLAN": str(int(order.approve_plans))}
         explicit = "trial_timeout_seconds" in given.model_fields_set
-        total = given.trial_timeout_seconds if explicit else min(taskrun.MAX_CALLS * seconds, FOREVER / 2)
+        total = (
+            given.trial_timeout_seconds if explicit else min(taskrun.MAX_CALLS * seconds, given.max_wall_seconds / 2)
+        )
+    if total >= given.max_wall_seconds:
+        raise Refusal(f"an attempt may take {total:g} s; raise max_wall_seconds above that, or remove it")
     providers = {
         name: p.model_dump(exclude_unset=True) for name, p in given.providers.items() if name == runner.provider
     }
@@ -91,6 +96,7 @@ def draw_up(arena: Arena, order: Order, host: Host) -> tuple[Run, Manifest]:
         "approve_plans": order.approve_plans,
         "repetitions": manifest.repetitions,
         "cases": {name: catalog[name] for name in names},
+        "whole": not order.cases,
         "configuration": configuration,
     }
     return validated(run, Run, "this run"), manifest

@@ -91,18 +91,20 @@ def require_free(arena: Arena, name: str) -> None:
 def build(folder: Path, declared: Declaration, materials: Materials, image: str, builder: str, host: Host) -> Case:
     (folder / cases.BLOBS).mkdir()
     blobs, base, ignored = Blobs(folder / cases.BLOBS), materials.base, "\n".join([*IGNORED, *declared.ignore, ""])
-    for name, data in materials.files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        durable.replace(folder / name, data)
     layout = Layout("case", Policy(declared.limits, None, declared.limits.setup_seconds + 60), {"agent": builder})
     parts, (commit, version, vcs_sha256) = asyncio.run(build_base(base, ignored, layout, blobs, host))
+    preparation = {**materials.preparation, "adapted_base_commit": commit}
+    files = {**materials.files, "preparation.json": json.dumps(preparation, indent=1).encode()}
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        durable.replace(folder / name, data)
     tree = {path: changes.entry(*file) for path, file in base.items()}
     rules = {
         path.rpartition("/")[0]: content.decode("utf-8-sig", "surrogateescape")
         for path, (mode, content) in base.items()
         if path.rpartition("/")[2] == ".gitignore" and mode != changes.LINK
     }
-    rules[""] = ignored + rules.get("", "")
+    rules[""] = f"{rules.get('', '')}\n{ignored}"
     terms = Terms(
         checks=declared.checks,
         oracle=blobs.put(as_tar(materials.under("oracle"))),
@@ -119,7 +121,7 @@ def build(folder: Path, declared: Declaration, materials: Materials, image: str,
         issue=declared.issue,
         links=declared.links,
         fixture_case=declared.fixture_case,
-        preparation=materials.preparation,
+        preparation=preparation,
         image=image,
         limits={**declared.limits.model_dump(exclude_unset=True), "evaluation_seconds": declared.oracle_seconds},
         base_commit=commit,
@@ -130,7 +132,7 @@ def build(folder: Path, declared: Declaration, materials: Materials, image: str,
         terms=terms,
         vcs_version=version,
         vcs_sha256=vcs_sha256,
-        files={name: sha256(data).hexdigest() for name, data in materials.files.items()},
+        files={name: sha256(data).hexdigest() for name, data in files.items()},
     )
 
 

@@ -53,7 +53,9 @@ def gather(name: str, declared: Declaration, host: Host) -> Materials:
     preparation = {
         "base": pins(declared.base),
         "reference": pins(declared.reference),
-        "upstream": declared.upstream,
+        "upstream_base_commit": declared.base.commit,
+        "upstream_reference_commit": declared.reference.commit,
+        **{f"upstream_{key}": value for key, value in declared.upstream.items()},
         "test_overlay_sha256": {ascii(path)[1:-1]: sha256(data).hexdigest() for path, (_, data) in overlay.items()},
     }
     return Materials(title or name, base, reference, files, preparation)

@@ -29,6 +29,7 @@ class Run(Record):
     approve_plans: bool
     repetitions: int
     cases: dict[Name, str]  # as in the catalog
+    whole: bool = False  # those were all of the arena's cases, by --all
     configuration: dict[str, JsonValue]  # all else that two cohorts must share to be compared
 
     @property

@@ -66,6 +66,8 @@ def run(
     planned, manifest = cohorts.draw_up(store, wanted, host)
     if planned.repetitions > 1:
         logger().warning("`arena compare` takes one attempt a case, and will reject a cohort with repetitions")
+    if planned.whole and (later := store.catalog().keys() - planned.cases.keys()):
+        logger().warning(f"This cohort was frozen without {', '.join(sorted(later))}; name a case to add it")
     if any(other.cohort == planned.cohort and other.version != planned.version for other in store.runs().values()):
         logger().warning("This cohort holds another version of the runner, so `arena compare` will reject it")
     request: dict[str, Any] = {"limit": limit, "acknowledge_torn_journal": acknowledge_torn_journal}
@@ -73,7 +75,10 @@ def run(
     try:
         attempts = cohorts.attempt(store, wanted, planned, manifest, host, sit)
     finally:
-        ledger.refresh(store)
+        try:
+            ledger.refresh(store)
+        except Refusal as error:  # damage elsewhere in the arena must not hide this result
+            logger().warning(f"{ledger.LEDGER} was not rebuilt: {error}")
     entries, code = summary.entries(attempts), cohorts.exit_code(attempts)
     rows = [[each.attempt, each.case, each.outcome, (each.detail or "")[:200]] for each in entries]
     where = entries[0].folder if len(entries) == 1 else attempts[0].folder.parent

@@ -86,8 +86,8 @@ def prepare(
     declared = [(require_id(place.name), load_declaration(place).complete()) for place in places]
     if only_list:
         listed = [{"id": name, **each.model_dump(include={"split", "issue", "title"})} for name, each in declared]
-        rows = [[str(each[key] or "") for key in ("id", "split", "issue", "title")] for each in listed]
-        emit(form, listed, [Table(["case", "split", "issue", "title"], rows)])
+        rows = [[str(each[key] or "") for key in ("id", "split", "title")] for each in listed]
+        emit(form, listed, [Table(["case", "split", "title"], rows)])
         return
     options.this_host().engine.require_policy(None)
     arena, failed = Arena.create(elsewhere or folder), []

@@ -52,7 +52,7 @@ async def run_test(
 
 async def require_no_engine_fault(place: Workspace, container: Container) -> None:
     """Stops a container in which something went wrong, and raises if that was not the doing of what ran in it."""
-    lost = container.link.lost and not container.link.violated
+    lost = container.link.lost and not container.link.violated and not container.ending
     ending = await container.stop()
     if evidence := await place.interference(container):
         raise EngineError(evidence)

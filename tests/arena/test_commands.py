@@ -50,6 +50,7 @@ def test_a_taskrun_runner_and_its_versions(desk):
     assert ".autocode" not in (desk.place / done["folder"] / "candidate.patch").read_text()
     assert "Plan 1: add the comma" in (desk.place / done["folder"] / "stdout").read_text()
     manifest = desk.manifest({"kind": "taskrun", "command": ["/opt/trialyard/agent/runner"], "options": ["--scene"]})
+    runner.write_text(runner.read_text() + "# changed\n")
     options = ["--option=--scene", "--option=crash"]
     (broken,) = desk.run("protected", "--cohort=b", "--runner", runner, manifest, *options, expect=1)
     assert (broken["outcome"], broken["cause"]) == ("ERROR", "runner_error") and broken["version"] != done["version"]

@@ -5,15 +5,17 @@ import json
 import secrets
 import socket
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from images import probe
-from orchestrator.checks import drill_canaries
+from orchestrator.checks import drill_canaries, drill_server
 from orchestrator.checks.drill import PROBES, Scope, drill
 from orchestrator.gateway.upstream import Upstream
 from orchestrator.plan.manifest import Limits
+from orchestrator.remote.relay import Relay
 from orchestrator.sandbox import recipes
 from orchestrator.sandbox.policy import Policy
 from tests.engine.harness import trialyard
@@ -27,7 +29,7 @@ def failures(host, monkeypatch):
     """Drills with each container's settings passed through `weaken`, and gives the probes that failed."""
     standard, container = recipes.subject(recipes.base(), recipes.git()), Policy.container
 
-    def run(weaken=lambda config, settings: None, files=None, campaign=None, result="failed"):
+    def run(weaken=lambda config, settings: None, files=None, campaign=None, result="failed", served=False):
         def weakened(*args):
             config = container(*args)
             weaken(config, config["HostConfig"])
@@ -36,6 +38,7 @@ def failures(host, monkeypatch):
         monkeypatch.setattr(Policy, "container", weakened)
         image = host.images.for_trials(recipes.agent(standard, files) if files else standard)
         scope = Scope([(image, LIMITS)], None, [], [KEY.encode()], secrets.token_hex(8), campaign)
+        scope = replace(scope, served=[(image, LIMITS, "git")] * served)
         finished = asyncio.run(drill(host.engine, scope))
         assert not finished.held
         return {finding.probe: finding.detail for finding in finished.findings if finding.result == result}
@@ -148,3 +151,24 @@ def test_a_weakened_setting(failures, change, probes, detail):
 
 def test_a_probe_that_cannot_run_is_inconclusive_and_does_not_hold(failures):
     assert set(failures(lambda config, _: config.update(Cmd=["0"]), result="inconclusive")) == set(PROBES)
+
+
+def test_the_servers_volume_is_mounted_in_the_agents_container(failures):
+    def weaken(config, settings):
+        if config["Labels"]["trialyard.role"] == "agent":
+            own = settings["Mounts"][0]
+            settings["Mounts"].append({**own, "Source": f"{own['Source']}-server", "Target": "/mnt"})
+
+    failed = failures(weaken, served=True)
+    assert set(failed) == {"server_storage", "inspection"} and "read it; wrote it" in failed["server_storage"]
+
+
+def test_the_server_hands_out_its_files_and_takes_any_credential(failures, monkeypatch):
+    git = drill_server.load_subject("git")
+    lax = git.model_copy(update={"verbs": git.verbs.replace("getanyfile=false", "getanyfile=true")})
+    monkeypatch.setattr(drill_server, "load_subject", lambda _: lax)
+    monkeypatch.setattr(Relay, "_admits", lambda *_: True)
+    assert failures(served=True) == {
+        "server_storage": "got /team/project/HEAD",
+        "other_server": "its credential got 404",
+    }

@@ -6,12 +6,13 @@ from hashlib import sha256
 import pytest
 import zstandard
 
-from orchestrator.tasks.load import CATALOG, catalog_names, fill
+from orchestrator.tasks.load import CATALOG, catalog_names, fill, load_task
 from orchestrator.tasks.subjects import read
 from tests.readers.tasks import Built
 
 WORKFLOWS = CATALOG / "workflows"
-SMALL = [name for name in catalog_names() if name != "large_asset_manifest"]
+LOCAL = [name for name in catalog_names() if not load_task(WORKFLOWS / name).settings.remote]
+SMALL = [name for name in LOCAL if name != "large_asset_manifest"]
 
 
 @pytest.mark.parametrize("name", SMALL)

@@ -81,8 +81,10 @@ def race(values: Array) -> Array:
 
 def saddlepoint(values: Array) -> Array:
     """By Lugannani and Rice's formula, in linear time. What would be about a half or more is given as 1."""
-    tilt, moving = np.zeros(len(values)), np.flatnonzero(values.sum(axis=1) > 0)
-    while moving.size:  # Newton's method, kept short of the pole at 1
+    tilt, moving = np.zeros(len(values)), np.flatnonzero(values.sum(axis=1) > 1e-3)
+    for _ in range(100):  # Newton's method, kept short of the pole at 1
+        if not moving.size:
+            break
         rows, old = values[moving], tilt[moving]
         terms = rows / (1 + old[:, None] * rows)
         tilt[moving] = np.minimum(old + terms.sum(axis=1) / np.einsum("ij,ij->i", terms, terms), (3 + old) / 4)

@@ -45,7 +45,7 @@ class Order:
 def draw_up(arena: Arena, order: Order, host: Host) -> tuple[Run, Manifest]:
     catalog = arena.catalog()
     frozen = (run.cases for run in arena.runs().values() if run.whole and run.cohort == order.cohort)
-    if not (names := sorted({*map(arena.case_name, order.cases)} or next(frozen, catalog))):
+    if not (names := sorted({arena.case_name(name) for name in order.cases or next(frozen, catalog)})):
         raise Refusal(f"{arena.folder} has no cases; add one with `trialyard arena ingest`")
     given = runners.read_manifest(order.manifest, order.runner, order.fixture)
     beside = order.manifest.resolve().parent if order.manifest else Path.cwd()

@@ -104,7 +104,8 @@ def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Ho
     manifest, images, design = sources.manifest, TrialImages(sources, host.images), freeze_design(sources)
     evaluator, for_trials = images.evaluator(), trial_images(sources, images)
     limits = {name: task.limits(manifest.limits) for name, task in sources.tasks.items()}
-    orders, fixtures = {}, {}
+    orders = {}
+    fixtures: dict[str, Fixture | str] = {}
     for (name, task), subject in product(sources.tasks.items(), manifest.subjects):
         if task.case:
             image = images.fixture(task, subject)

@@ -64,7 +64,7 @@ def find_task(reference: str, beside: Path) -> Path:
 
 
 def load_task(folder: Path) -> Task:
-    if (folder / CASE).is_file():
+    if (folder / CASE).is_file() and not (folder / "fixture.py").exists():
         case = load_case(folder)
         settings = TaskSettings.model_validate({"image": case.image, "limits": case.limits})
         identity = digest(case.model_dump(exclude={"image", "state"}, exclude_defaults=True))

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from orchestrator.analysis.confirm_page import interval, number
-from orchestrator.analysis.document import Bars, Block, Estimate, Forest, Heading, Table
+from orchestrator.analysis.document import Bars, Block, Estimate, Forest
 from orchestrator.analysis.eligibility import some
 from orchestrator.analysis.findings import Interval
 from orchestrator.analysis.report import Arm, Comparison, Report
+from orchestrator.analysis.resilience import resilience_page
 from orchestrator.journal.causes import JUDGED, OUTCOMES
 from orchestrator.journal.fold import State
 
@@ -168,18 +169,10 @@ class Overview:
             yield from [f"The first {LISTED_GAPS} of {len(gaps):,} are shown."] * (len(gaps) > LISTED_GAPS)
         else:
             yield "Every scheduled trial was judged."
-        yield from gaps_table(self.state)
+        yield from resilience_page([], self.report.coverage_gaps)
         measured: dict[str, Counter[str]] = defaultdict(Counter)
         for measure, unit in UNITS.items():
             for _, name, arm in self.every_arm:
                 seen = arm.resources[measure]
                 measured[f"{unit}: {name}"].update(measured=seen.observed, unknown=seen.attempts - seen.observed)
         yield Bars("What was measured, over all attempts", list(measured.items()))
-
-
-def gaps_table(state: State) -> Iterator[Block]:
-    rows = [attempt.row for attempt in state.counted() if attempt.row and attempt.row.cause == "not_applicable"]
-    gaps = sorted(Counter((row.workflow, row.subject, row.detail) for row in rows).items())
-    if gaps:
-        yield Heading("What could not be tried")
-        yield Table(["workflow", "subject", "why", "trials"], [[*gap, str(count)] for gap, count in gaps])

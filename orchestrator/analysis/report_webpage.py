@@ -104,30 +104,34 @@ def explorer(state: State, live: bool, detailed: list[str], pages: Iterator[Iter
     return bound + asset("explorer.html") + "\n".join(packs)
 
 
+def contents(overview: Overview, answer: list[Block], trials: str) -> dict[str, str]:
+    """The plots, and every section of the Markdown report, by title. Those of conditions are folded."""
+    report, coverage = overview.report, list(overview.coverage())
+    (_, counts), *rest = sections(block for block in report_page(report) if block not in answer)
+    placed, tables = {block.text for block in coverage if isinstance(block, Heading)}, [folded("All trials", counts)]
+    for name, condition in zip(labels([each.factors for each in report.conditions]), report.conditions, strict=True):
+        for title, blocks in sections(condition_page(condition)):
+            placed.add(title)
+            tables.append(folded(name, [f"With {title}.", *blocks]))
+    *others, (last, notes) = ((title, blocks) for title, blocks in rest if blocks and title not in placed)
+    plotted = {title: blocks for title, blocks in others if any(isinstance(block, Forest) for block in blocks)}
+    leading: dict[str, Iterable[Block]] = {
+        **plotted,
+        "Outcomes": overview.outcomes(),
+        "Paired differences": overview.differences(),
+        "Time and cost": overview.resources(),
+        "Coverage": coverage,
+        **dict(others),
+    }
+    drawn = {title: fragment(blocks, 3) for title, blocks in leading.items()}
+    return drawn | {"Trials": trials, "Conditions": "\n".join(tables), last: fragment(notes, 3)}
+
+
 def report_webpage(report: Report, state: State, trials: str, origin: str) -> str:
     """`trials` is the explorer, and `origin` says what the page was made from."""
-    overview = Overview(report, state)
-    answer = list(answer_page(report))
-    notes = [block for block in status_page(report) if isinstance(block, str) and block not in answer]
-    conditions = [sections(condition_page(each)) for each in report.conditions]
-    (_, counts), *rest = sections(block for block in report_page(report) if block not in answer)
-    of_conditions = {title for parts in conditions for title, _ in parts}
-    tables = [
-        folded(name, [block for title, blocks in parts for block in (f"With {title}.", *blocks)])
-        for name, parts in zip(labels([each.factors for each in report.conditions]), conditions, strict=True)
-    ]
-    others = {title: blocks for title, blocks in rest if blocks and title not in of_conditions}
-    verdicts = [title for title, blocks in others.items() if any(isinstance(block, Forest) for block in blocks)]
-    parts = {
-        **{title: fragment(others.pop(title), 3) for title in verdicts},
-        "Outcomes": fragment(overview.outcomes(), 3),
-        "Paired differences": fragment(overview.differences(), 3),
-        "Time and cost": fragment(overview.resources(), 3),
-        "Coverage": fragment(overview.coverage(), 3),
-        "Trials": trials,
-        "Conditions": folded("All trials", counts) + "\n".join(tables),
-        **{title: fragment(blocks, 3) for title, blocks in others.items()},
-    }
+    overview, answer = Overview(report, state), list(answer_page(report))
+    notes = [block for block in status_page(report) if isinstance(block, str)]
+    parts = contents(overview, answer, trials)
     anchors = {title: re.sub(r"\W+", "-", title.lower()) for title in parts}
     links = "".join(f'<a href="#{anchors[title]}">{escaped(title)}</a>' for title in parts)
     body = [

@@ -13,6 +13,7 @@ from orchestrator.plan.schedule import Trial
 
 SHOWN_CHARACTERS = 8000
 TITLES = {"prompt.txt": "Prompt", "stdout": "Standard output", "stderr": "Standard error", "vcs-calls": "VCS calls"}
+TITLES |= {"recipient-prompt.txt": "The recipient's prompt"}
 SHOWN_EVENTS = 200
 UNSAID = {"at", "event", "trial_id", "engine_time_ns", "settings"}
 

@@ -9,7 +9,6 @@ from pydantic import NonNegativeInt
 
 from orchestrator.analysis import trial_page
 from orchestrator.analysis.document import Block, Heading, as_json, markdown
-from orchestrator.analysis.overview import gaps_table
 from orchestrator.analysis.report import Report, report
 from orchestrator.analysis.report_page import report_page
 from orchestrator.analysis.report_webpage import explorer, report_webpage
@@ -54,12 +53,8 @@ class Views:
         moment = self.campaign.moment
         return Origin(plan_sha256=self.campaign.plan_sha256, moment=moment, details=details, renderer=renderer())
 
-    def page(self) -> Iterator[Block]:
-        yield from report_page(self.report)
-        yield from gaps_table(self.state)
-
     def markdown(self) -> bytes:
-        return markdown(self.page()).encode()
+        return markdown(report_page(self.report)).encode()
 
     def json(self) -> bytes:
         return f"{as_json(self.report)}\n".encode()
@@ -95,7 +90,7 @@ class Views:
         yield from trial_page.opening(attempt, self.campaign.live)
         yield trial_page.setting(attempt.trial)
         yield from trial_page.judgement_page(attempt, verdict, omitted)
-        yield from trial_page.timeline_page(records) if records else ()
         yield from trial_page.texts_page(attempt.trial.trial_id, texts, characters, kind)
+        yield from trial_page.timeline_page(records) if records else ()
         yield Heading("Row")
         yield trial_page.fields_table(attempt)

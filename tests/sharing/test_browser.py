@@ -9,10 +9,14 @@ import pytest
 
 from benchmarks import synthetic
 from orchestrator.analysis.document import Bars, Curves, Estimate, Forest, Heading, Table, Verbatim, harmless
+from orchestrator.analysis.report_page import report_page
 from orchestrator.analysis.webpage import frame, webpage
+from orchestrator.campaign.folder import Campaign
+from orchestrator.campaign.views import Views
 from orchestrator.journal.events import FaultFired
 from tests.engine.harness import Yard, shell_agent
 from tests.sharing.conftest import command
+from tests.unit.analyses import LOST, history_of, planned
 from tests.unit.helpers import finished, json_lines, make_plan, ran, retried, started, write_campaign
 
 STORED = Path(__file__).parents[1] / "stored/format-1"
@@ -61,6 +65,27 @@ def test_the_first_screen_answers_with_figures_that_the_rows_give(browser, thous
     assert "scripted replies: 1000" in browser.texts(".notes")[0]
     assert browser("document.querySelector('header').getBoundingClientRect().bottom") <= 800
     assert_inert(browser, page)
+
+
+def test_a_frozen_analysis_answers_with_its_verdict_and_many_conditions_are_bounded(browser, tmp_path):
+    plan = planned(workflows=[f"task{n}" for n in range(70)], repetitions=1)
+    history = history_of(plan, lambda trial: LOST if trial.subject == "oak" else {})
+    folder = write_campaign(tmp_path / "campaign", plan, history)
+    show(browser, tmp_path, folder, "--details", 0)
+    assert "oak is less reliable than git" in browser.texts(".answer p")[0]
+    assert browser("document.querySelector('#confirmatory-analysis figure').getBoundingClientRect().bottom") <= 800
+    assert (
+        len(browser.texts("#paired-differences circle")) == 60 and "first 60 of 70" in browser.texts("#outcomes p")[0]
+    )
+    assert len(browser.texts("#conditions summary")) == 71 and browser.texts(".tiles b")[:3] == ["100%", "0%", "140"]
+
+
+def test_the_page_holds_every_table_and_sentence_of_the_markdown_report(browser, thousand):
+    browser.open(thousand[0])
+    shown, campaign = set(browser.texts("p, td, th")), Campaign(thousand[0].with_name("campaign"))
+    blocks = list(report_page(Views(campaign).report))
+    cells = {cell for block in blocks if isinstance(block, Table) for row in block.rows for cell in row}
+    assert cells and cells | {block for block in blocks if isinstance(block, str)} <= shown
 
 
 def test_plots_are_drawn_where_their_figures_say(browser, thousand):
@@ -157,11 +182,12 @@ def test_what_a_real_agent_prints_and_commits_stays_text_in_its_bundle(browser, 
 def test_gaps_faults_and_hostile_names_in_a_campaign_that_is_under_way(browser, tmp_path):
     plan = make_plan(workflows=[MARKUP], repetitions=3)
     skipped, struck, lost, *_ = plan.schedule
+    plan = plan.model_copy(update={"gaps": {f"{MARKUP}/{skipped.subject}": HOSTILE}})
     fired = FaultFired(trial_id=struck.trial_id, fault="during_transfer", where=HOSTILE, at=1)
     history = [*ran(skipped, "not_applicable", detail=HOSTILE), started(struck), fired, finished(struck, "work_lost")]
     folder = write_campaign(tmp_path / "campaign", plan, [*history, *retried(struck), started(lost)])
     page = show(browser, tmp_path, folder)
-    assert browser.texts("#coverage .table td") == [MARKUP, skipped.subject, harmless(HOSTILE), "1"]
+    assert browser.texts("#coverage .table td") == [MARKUP, skipped.subject, "3", harmless(HOSTILE)]
     outcomes = ["skipped", "failure", "success", "interrupted", *["unstarted"] * 3]
     assert browser.texts("#list td:nth-child(6)") == outcomes
     assert set(browser.texts("#list td:nth-child(2)")) == {MARKUP}

@@ -86,7 +86,8 @@ class Overview:
     def glance(self) -> Iterator[Block]:
         rows = [(name, {words(part): counts[part] for part in STANDINGS}) for name, counts in self.totals().items()]
         yield Bars("All scheduled trials", rows)
-        if not self.report.confirmation and (overall := self.report.overall[:PLOTTED_CONDITIONS]):
+        overall = self.report.overall[:PLOTTED_CONDITIONS]
+        if not self.report.confirmation and any(each.pairs for each in overall):
             gains = [
                 gain(
                     self._against(name or "all tasks", o.candidate),
@@ -169,10 +170,10 @@ class Overview:
             yield from [f"The first {LISTED_GAPS} of {len(gaps):,} are shown."] * (len(gaps) > LISTED_GAPS)
         else:
             yield "Every scheduled trial was judged."
-        yield from resilience_page([], self.report.coverage_gaps)
         measured: dict[str, Counter[str]] = defaultdict(Counter)
         for measure, unit in UNITS.items():
             for _, name, arm in self.every_arm:
                 seen = arm.resources[measure]
                 measured[f"{unit}: {name}"].update(measured=seen.observed, unknown=seen.attempts - seen.observed)
         yield Bars("What was measured, over all attempts", list(measured.items()))
+        yield from resilience_page([], self.report.coverage_gaps)

@@ -17,7 +17,7 @@ MEANINGS = {
     "infrastructure failure": "#8f5fc9",
     "interrupted": "#c2508f",
     "skipped": "#6b7686",
-    "running": "#159c9c",
+    "running": "#8dbdec",
     "unstarted": "#bcc3cd",
 }
 RULE = 'stroke="currentColor" stroke-opacity=".14"'
@@ -56,7 +56,7 @@ def colours(names: Iterable[str]) -> dict[str, str]:
     return {name: MEANINGS.get(name) or next(spare) for name in dict.fromkeys(names)}
 
 
-def figure(kind: str, title: str, key: dict[str, str], rows: Iterable[tuple[str, str, str]]) -> str:
+def figure(kind: str, title: str, key: dict[str, str], rows: list[tuple[str, str, str]]) -> str:
     """Rows whose labels agree up to a colon stand together."""
     swatches = "".join(
         f'<span><svg width="10" height="10"><rect width="10" height="10" rx="2" fill="{colour}"/></svg> '
@@ -65,6 +65,7 @@ def figure(kind: str, title: str, key: dict[str, str], rows: Iterable[tuple[str,
         if name
     )
     lines, above = [], ""
+    kind += " wordy" * any(len(name) > 36 for name, *_ in rows)
     for name, drawing, text in rows:
         group = name.rpartition(": ")[0]
         if group and above and group != above:

@@ -56,17 +56,17 @@ def trial_fragment(page: Iterable[Block]) -> str:
 
 def percent(part: int, whole: int) -> str:
     """Only all is 100%, and only none 0%."""
-    if not whole:
-        return "unknown"
     return f"{part / whole:.0%}" if part in (0, whole) else f"{min(max(part / whole, 0.001), 0.999):.1%}"
 
 
 def tiles(overview: Overview) -> str:
     figures = []
     for name, counts in overview.totals().items():
-        won, started, skipped = counts["success"], counts["started"], counts["skipped"]
-        caption = f"{won:,} of {started:,} started trials verified" + f"; {skipped:,} skipped" * bool(skipped)
-        figures.append((name, percent(won, started), caption))
+        won, started = counts["success"], counts["started"]
+        aside = {"unresolved": started - counts["finished"], "skipped": counts["skipped"]}
+        caption = f"{won:,} of {started:,} started trials verified"
+        caption += "".join(f"; {count:,} {kind}" for kind, count in aside.items() if count)
+        figures.append((name, percent(won, started) if counts["finished"] else "unknown", caption))
     report = overview.report
     total = report.counts
     figures.append(("finished", f"{total['finished']:,}", f"of {total['scheduled']:,} scheduled trials"))

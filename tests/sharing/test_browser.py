@@ -192,6 +192,7 @@ def test_gaps_faults_and_hostile_names_in_a_campaign_that_is_under_way(browser, 
     assert browser.texts("#list td:nth-child(6)") == outcomes
     assert set(browser.texts("#list td:nth-child(2)")) == {MARKUP}
     assert set(browser.texts("#list td:nth-child(9)")) == {"unknown"}
+    assert "1 unresolved" in browser.texts(".tiles")[0] and "1 skipped" in browser.texts(".tiles")[0]
     assert "The schedule is incomplete" in browser.texts(".notes")[0]
     assert f"fault_firedfault during_transfer, where {MARKUP}" in open_trial(browser, struck.trial_id)["Timeline"]
     assert_inert(browser, page)

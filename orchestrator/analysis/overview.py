@@ -151,7 +151,9 @@ class Overview:
 
     def _amounts(self, title: str, axis: str, values: list[float | None]) -> Forest:
         def text(arm: Arm, value: float | None) -> str:
-            return number(value) if arm.counts["success"] else "no success"
+            return (
+                number(value) if arm.counts["success"] else "no success" if arm.counts["finished"] else "none finished"
+            )
 
         rows = [
             Estimate(f"{label}: {name}", value, None, text(arm, value), name)

@@ -86,13 +86,14 @@ def protocol(folder: Path, form: str) -> None:
 @study_dir
 def enrol(folder: Path) -> None:
     """Ask for consent and experience, and give a code. Exits 3, with nothing stored, if they decline."""
+    from orchestrator.campaign.sources import require_unchanged
     from orchestrator.cli.terminal import Desk
     from orchestrator.study.folder import open_study
     from orchestrator.study.pages import label
     from orchestrator.study.sitting import welcome
 
     with open_study(folder) as frozen:
-        frozen.shared_plan()
+        require_unchanged(frozen.shared_plan(), folder)
         desk = Desk(needs_terminal=frozen.protocol.mode == "real")
     with stoppable("Nothing was stored."):
         code = welcome(frozen, desk)

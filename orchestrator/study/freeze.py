@@ -18,7 +18,7 @@ from orchestrator.study.folder import DESIGN, MARK, SHARED, Study
 from orchestrator.study.protocol import ORDERS, PLACEHOLDER, Design, Protocol
 from orchestrator.tasks import subjects
 from orchestrator.tasks.documents import read_record, read_text
-from orchestrator.tasks.load import CATALOG
+from orchestrator.tasks.load import CATALOG, Task
 
 SHELL = """printf %s "$1" >~/.taskrc
 command -v bash >/dev/null && exec bash --rcfile ~/.taskrc -i
@@ -60,6 +60,13 @@ def manifest_of(protocol: Protocol) -> Manifest:
     )
 
 
+def require_fit(task: Task) -> None:
+    for subject, reason in task.settings.unsupported.items():
+        raise Refusal(f"{task.name} cannot be done under {subject} ({reason}), and a study needs both; replace it")
+    if "recipient.md" in task.files:
+        raise Refusal(f"{task.name} passes work to a second person, and a participant works alone; replace it")
+
+
 def freeze_study(path: Path, folder: Path, host: Host) -> None:
     """Planning the same thing again changes nothing."""
     protocol = read_record(path, Protocol)
@@ -71,6 +78,8 @@ def freeze_study(path: Path, folder: Path, host: Host) -> None:
     training = {name: subjects.read(f"{name}/training.md") for name in protocol.subjects}
     training |= {name: read_text(locate(path.parent, file)).strip() for name, file in protocol.training.items()}
     sources = load_sources(path, folder, manifest_of(protocol))
+    for task in sources.tasks.values():
+        require_fit(task)
     if {entry.name for entry in folder.glob("*")} - {SHARED} and not (folder / DESIGN).exists():
         raise Refusal(f"{folder} holds other files; plan in an empty folder")
     if protocol.packages:

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.analysis.document import Block, Estimate, Forest, Heading, Table, Verbatim
-from orchestrator.study.protocol import ORDERS, Design, Protocol
-from orchestrator.study.workload import SCALES
+from orchestrator.study.protocol import ORDERS, SCALES, Design, Protocol
 
 if TYPE_CHECKING:
     from orchestrator.study.report import Report

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from orchestrator.plan.fields import AnyCase, Name, Text
 from orchestrator.plan.manifest import Environment, Level, Limits, Oak, Subject
@@ -12,6 +12,16 @@ from orchestrator.plan.records import Record
 
 Mode = Annotated[Literal["real", "rehearsal"], AnyCase]
 PLACEHOLDER = "FILL IN"
+# The NASA Task Load Index (Hart and Staveland, 1988). Raw TLX is the mean of its six scales.
+USUAL = "0 is very low, 100 is very high"
+SCALES = {
+    "mental_demand": f"How much thinking, deciding, remembering and searching did the tasks take? {USUAL}",
+    "physical_demand": f"How much physical activity did they take? {USUAL}",
+    "temporal_demand": f"How much time pressure did you feel? {USUAL}",
+    "performance": "How well did you do what was asked? Mind the direction: 0 is perfect, 100 is failure",
+    "effort": f"How hard did you have to work to do as well as you did? {USUAL}",
+    "frustration": f"How discouraged, irritated or stressed were you? {USUAL}",
+}
 
 
 def stated(text: str) -> str:
@@ -45,6 +55,13 @@ class Protocol(Environment):
     runtime: Name | None = None
     limits: Limits = Limits()
     oak: Oak = Oak()
+
+    @field_validator("strata", "training", mode="before")
+    @classmethod
+    def _distinct(cls, table: object) -> object:
+        if isinstance(table, dict) and len({name.strip().lower() for name in table}) < len(table):
+            raise ValueError("two names differ only in letter case; rename or remove one")
+        return table
 
     @model_validator(mode="after")
     def _fair(self) -> Self:

@@ -10,10 +10,9 @@ from orchestrator.journal.causes import JUDGED
 from orchestrator.journal.events import HelpReported, PlaceTaken, Row, WorkloadRated
 from orchestrator.study.crossover import Effect, crossover
 from orchestrator.study.folder import Participant
-from orchestrator.study.protocol import ORDERS, Protocol
-from orchestrator.study.workload import SCALES, raw_tlx
+from orchestrator.study.protocol import ORDERS, SCALES, Protocol
 
-Values = Sequence[float | None]  # of one measure in one period: one for each task, or a single rating
+Values = Sequence[float | None]  # of one measure in one period: one for each task, or for each scale
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def observe(participant: Participant, subject: str, limit: float) -> dict[str, V
     return {
         "success": of_tasks(lambda row: row.outcome == "success"),
         "time": of_tasks(lambda row: row.agent_seconds if row.outcome == "success" else limit),
-        "workload": [raw_tlx(ratings)],
+        "workload": [ratings.get(scale) for scale in SCALES],
         "preservation": of_tasks(lambda row: row.preserved),
         "outside_help": of_tasks(lambda row: helped.get(row.trial_id)),
         "built_in_help": of_tasks(lambda row: row.vcs_calls.help if row.vcs_calls else None),

@@ -21,8 +21,7 @@ from orchestrator.journal.fold import Attempt, State
 from orchestrator.study import pages
 from orchestrator.study.enrolment import enrol, seated
 from orchestrator.study.folder import Participant, Study, open_study
-from orchestrator.study.protocol import ORDERS
-from orchestrator.study.workload import SCALES
+from orchestrator.study.protocol import ORDERS, SCALES
 from orchestrator.trial.spec import Person
 
 

@@ -51,11 +51,11 @@ class Screen:
         os.close(self.theirs)
         return match
 
-    def begin(self):
+    def begin(self, fact=r"Put (word\d+)"):
         subject = self.see(r"Part \d of 2: (\w+)")[1]
         self.answer("Type ready.*: ", "ready")
         self.answer("Type start.*: ", "start")
-        word = self.see(r"Put (word\d+)")[1]
+        word = self.see(fact)[1]
         self.see(r"task\$ ")
         return subject, word
 
@@ -183,3 +183,16 @@ def test_a_task_that_runs_out_of_time_or_loses_its_controller_is_not_offered_aga
         [values[row["subject"]][name] for name in ("time", "workload", "outside_help")] for row in (first, second)
     ]
     assert measured == [[3, 50, None], [None, None, None]]
+
+
+def test_a_participant_publishes_to_a_server(tmp_path):
+    folder = plan(tmp_path, task_sets=[["publish"]] * 2)
+    screen = Screen(folder, "sit", enrol(folder))
+    publish = {"git": "git commit -m Note CHANGES.txt; git push origin HEAD", "oak": "oak commit CHANGES.txt; oak push"}
+    for _ in range(2):
+        subject, line = screen.begin("Add the line `(.+?)`")
+        screen.type(f"echo '{line}' >>CHANGES.txt; {publish[subject]}; exit")
+        screen.answer("Times.*: ", 0)
+        screen.rate(*[50] * 6)
+    screen.ends("That was all", 0)
+    assert [(row["cause"], row["detail"]) for row in rows(folder / "participants/1")] == [("verified", "")] * 2

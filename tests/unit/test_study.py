@@ -12,7 +12,7 @@ from scipy import stats
 
 from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.ledger import Ledger
-from orchestrator.campaign.sources import load_sources
+from orchestrator.campaign.sources import HARNESS, harness_digest, load_sources
 from orchestrator.cli.main import main
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import WorkloadRated
@@ -21,8 +21,7 @@ from orchestrator.study import enrolment
 from orchestrator.study.crossover import crossover
 from orchestrator.study.folder import Study
 from orchestrator.study.freeze import manifest_of
-from orchestrator.study.protocol import ORDERS, Design, Order, Protocol, allocate
-from orchestrator.study.workload import SCALES, raw_tlx
+from orchestrator.study.protocol import ORDERS, SCALES, Design, Order, Protocol, allocate
 from orchestrator.tasks.documents import read_record
 from tests.unit.helpers import contents, make_plan, ran
 
@@ -36,7 +35,8 @@ KEPT = {"v", "prev", "at", "event", "place", "stratum", "sequence", "hash"}
 
 def make_study(folder, **settings):
     protocol = Protocol.model_validate(PROTOCOL | settings)
-    plan = make_plan(**manifest_of(protocol).model_dump()).model_copy(update={"study": protocol.mode})
+    frozen = {"study": protocol.mode, "sources": {HARNESS: harness_digest()}}
+    plan = make_plan(**manifest_of(protocol).model_dump()).model_copy(update=frozen)
     (folder / "shared/blobs").mkdir(parents=True)
     (folder / "shared/plan.json").write_bytes(stored := encode_plan(plan))
     names, sha256 = {name: name for name in plan.manifest.workflows}, decode_plan(stored)[1]
@@ -60,7 +60,7 @@ def measures(folder):
     return {each["name"]: each for each in json.loads(study(folder, "report", "--format", "json"))["measures"]}
 
 
-def take_part(folder, result):
+def take_part(folder, result, oak=(45,) * 6):
     """`result` gives a trial's cause and seconds."""
     code = enrolment.enrol(folder, "new")
     campaign = Campaign((opened := Study(folder)).home(opened.find(code).place))
@@ -69,8 +69,8 @@ def take_part(folder, result):
             cause, seconds = result(trial)
             for event in ran(trial, cause, agent_seconds=seconds):
                 ledger.record(event)
-        for subject, rating in (("git", 30), ("oak", 45)):
-            ledger.record(WorkloadRated(subject=subject, ratings=dict.fromkeys(SCALES, rating)))
+        for subject, ratings in (("git", [30] * 6), ("oak", oak)):
+            ledger.record(WorkloadRated(subject=subject, ratings=dict(zip(SCALES, ratings, strict=True))))
     return code
 
 
@@ -100,9 +100,18 @@ def test_too_few_participants_or_no_variation_give_no_interval(sequences, estima
     assert (effect.estimate, effect.interval) == (estimate, None)
 
 
-def test_raw_tlx_is_the_mean_of_all_six_scales():
-    ratings = dict(zip(SCALES, (0, 10, 20, 30, 40, 80), strict=True))
-    assert (raw_tlx(ratings), raw_tlx(ratings | {"effort": None}), raw_tlx({})) == (30, None, None)
+def test_raw_tlx_is_the_mean_of_all_six_scales_and_a_skipped_one_leaves_the_others_in_the_bounds(folder):
+    for last in (80, 80, 80, None):
+        take_part(folder, lambda _: ("verified", 20), oak=(60, 10, 20, 30, 40, last))
+    workload = measures(folder)["workload"]
+    assert (workload["effect"]["participants"], workload["means"]) == (3, {"git": 30, "oak": 40})
+    assert workload["bounds"] == pytest.approx([10 - 80 / 6 / 4, 10 + 20 / 6 / 4])
+
+
+def test_nobody_is_asked_for_consent_under_code_that_cannot_run_their_tasks(folder, monkeypatch):
+    monkeypatch.setattr("orchestrator.campaign.sources.harness_digest", lambda: "another release")
+    assert HARNESS in study(folder, "enrol", typed="agree\nnew\n", expect=2)
+    assert not Study(folder).places
 
 
 def test_allocation_is_balanced_at_every_step_and_cannot_be_foretold():
@@ -260,6 +269,9 @@ def test_a_real_study_takes_no_piped_consent(tmp_path):
         ({"consent": "lost.md"}, "does not exist"),
         ({"agents": [{"kind": "mock"}]}, "agents: unknown key"),
         ({"packages": ["nano; true"]}, "Debian package"),
+        ({"strata": {"new": "x", "New": "y"}}, "differ only in letter case"),
+        ({"practice": ["acquire_lazily"], "task_sets": [["publish"]] * 2}, "acquire_lazily cannot be done under oak"),
+        ({"practice": [], "task_sets": [["publish"], ["hand_off"]]}, "hand_off passes work to a second person"),
     ],
 )
 def test_an_unfit_protocol_is_refused_and_leaves_nothing(tmp_path, settings, message):

@@ -156,7 +156,7 @@ def usual(scenario: Scenario, rows: int = REPLICATIONS) -> float:
     rules, passed = rules_for(scenario.sizes, "fixed"), 0
     null = rules.null(scenario.estimand)
     for each in batches(scenario, rows):
-        known = each.only(each.worst == each.best)
+        known = each.only(~each.missing)
         if scenario.estimand in GATES:
             counts = ((known.worst == sign).sum(axis=1) for sign in (1, -1))
             passed += int((tango(next(counts), next(counts), known.weight.sum(axis=1), null) >= Z).sum())

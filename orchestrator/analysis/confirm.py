@@ -7,11 +7,12 @@ import numpy as np
 from orchestrator.analysis.findings import Confirmation, Finding, Interval, Question, Verdict
 from orchestrator.analysis.inference import GATES, Gains, Rules
 from orchestrator.analysis.pairing import Pairing, pairings
+from orchestrator.analysis.statistics import tidy
 from orchestrator.journal.fold import State
 
 
 def confirm(state: State) -> Confirmation | None:
-    if not (analysis := state.plan.manifest.analysis):
+    if not (analysis := state.plan.manifest.analysis) or len(state.plan.manifest.arms) < 2:
         return None
     questions = [ask(pairing) for pairing in pairings(state, analysis)]
     return Confirmation(
@@ -30,33 +31,34 @@ def ask(pairing: Pairing) -> Question:
     rules, analysis, observed = pairing.rules, pairing.analysis, pairing.gains()
     needed = ~pairing.ended_as("stopped_early")
     ended = np.array([bool(a[0].row and b[0].row) for a, b in pairing.chains])
+    known = {estimand: gains.only(~gains.missing) for estimand, gains in observed.items()}
+    gapped = {estimand: gains for estimand, gains in observed.items() if gains.missing.any()}
+    limits = rules.intervals([*known.values(), *gapped.values()])
+    worst_cases = dict(zip([*known, *gapped], limits, strict=True))
     judgement, findings = rules.judge(observed), []
-    for (estimand, gains), *figures in zip(observed.items(), *(each[0, -1] for each in judgement), strict=True):
-        p, ungated, adjusted, refuted = figures
+    for place, (estimand, gains) in enumerate(observed.items()):
+        p, ungated, adjusted, refuted = (each[0, -1, place] for each in judgement)
         verdict: Verdict = "inconclusive" if ended.all() else "pending"
         if ungated <= analysis.alpha:
             verdict = "confirmed" if adjusted <= analysis.alpha else "blocked"
-        missing = gains.worst != gains.best
-        known = gains.only(~missing)
-        weight = rules.means(known.weight).sum()
-        both = Gains(*map(np.vstack, zip(gains, known, strict=True))) if missing.any() else gains
-        limits = [in_unit(rules, estimand, *row) for row in rules.intervals(both)]
+        total, _, weight = (rules.means(each).sum() for each in known[estimand])
+        missing = np.flatnonzero(gains.missing & needed).tolist()
         findings.append(
             Finding(
                 estimand=estimand,
                 gate=estimand in GATES,
                 method="betting" if analysis.stopping == "early" else "gaffke",
                 threshold=analysis.thresholds[estimand],
-                pairs=int(known.weight.sum()),
-                missing_pairs=int((missing & needed).sum()),
-                estimate=rules.natural(estimand, rules.means(known.worst).sum() / weight) if weight else None,
-                interval=limits[-1] if weight else None,
-                worst_case=limits[0],
-                p=float(p),
-                adjusted_p=float(adjusted),
+                pairs=int(known[estimand].weight.sum()),
+                missing_pairs=len(missing),
+                estimate=rules.natural(estimand, total / weight) if weight else None,
+                interval=in_unit(rules, estimand, *limits[place]) if weight else None,
+                worst_case=in_unit(rules, estimand, *worst_cases[estimand]),
+                p=tidy(p),
+                adjusted_p=tidy(adjusted),
                 verdict="refuted" if refuted and verdict != "confirmed" else verdict,
                 borderline=bool(analysis.replicate_above < adjusted <= analysis.alpha),
-                flips=flips(rules, estimand, gains, np.flatnonzero(missing & needed).tolist()),
+                flips=flips(rules, estimand, gains, missing),
             )
         )
     return Question(
@@ -84,5 +86,6 @@ def flips(rules: Rules, estimand: str, gains: Gains, missing: list[int]) -> int 
         gain[0, missing[:count]] = gains.best[0, missing[:count]]
         return bool(rules.p(gain, gains.weight, rules.null(estimand))[0, -1] <= rules.alpha)
 
-    count = bisect_left(range(len(missing) + 1), True, key=passes)
-    return count if 0 < count <= len(missing) else None
+    if not missing or passes(0) or not passes(len(missing)):
+        return None
+    return bisect_left(range(len(missing)), True, key=passes)

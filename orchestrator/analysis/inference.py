@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from orchestrator.analysis.statistics import Array, adjust, betting, gaffke, limit
+from orchestrator.analysis.statistics import Array, adjust, betting, gaffke, limit, tidy
 from orchestrator.plan.analysis import RATIO_LIMIT, Analysis
 
 GATES = ("success", "preserved")
@@ -25,6 +25,10 @@ class Gains(NamedTuple):
     worst: Array
     best: Array
     weight: Array  # 1 if the estimand covers the pair, and else 0
+
+    @property
+    def missing(self) -> NDArray[np.bool_]:
+        return np.asarray(self.worst != self.best)
 
     def only(self, kept: NDArray[np.bool_]) -> "Gains":
         return Gains(*(each * kept for each in self))
@@ -82,8 +86,8 @@ class Rules:
 
     def natural(self, estimand: str, gain: float) -> float:
         if estimand.endswith("ratio"):
-            return float(RATIO_LIMIT**-gain)
-        return float(gain if estimand in GATES else 0 - gain * self.timeout)
+            return tidy(RATIO_LIMIT**-gain)
+        return tidy(gain if estimand in GATES else 0 - gain * self.timeout)
 
     def means(self, by_pair: Array) -> Array:
         if len(self.sizes) == by_pair.shape[1]:
@@ -98,9 +102,10 @@ class Rules:
     def p(self, gain: Array, weight: Array, null: float) -> Array:
         return self.test(self.means(gain), self.means(weight), null)
 
-    def intervals(self, of: Gains) -> Array:
-        """By row, the lower limit of the worst case and the upper limit of the best."""
-        gain, weight = self.means(np.vstack([of.worst, -of.best])), self.means(np.vstack([of.weight] * 2))
+    def intervals(self, of: Sequence[Gains]) -> Array:
+        """By row, one after another, the lower limit of the worst case and the upper limit of the best."""
+        worst, best, weights = map(np.vstack, zip(*of, strict=True))
+        gain, weight = self.means(np.vstack([worst, -best])), self.means(np.vstack([weights, weights]))
         lows = limit(lambda null: self.test(gain, weight, null[:, None])[:, -1] <= self.alpha, len(gain))
         return np.asarray(lows.reshape(2, -1).T * [1, -1])
 

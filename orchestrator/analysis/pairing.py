@@ -48,9 +48,7 @@ def task_of(analysis: Analysis | None, trial: Trial) -> Hashable:
 def deciding(chain: list[Attempt], retries: int) -> Row | None:
     """The first of the allowed attempts that showed what the agent did. Lost work shows, however the trial ended."""
     for attempt in chain[: 1 + retries]:
-        if (row := attempt.row) and (
-            row.preserved is False or (row.outcome in JUDGED and row.cause != "fault_not_fired")
-        ):
+        if (row := attempt.row) and (row.outcome in JUDGED or row.preserved is False):
             return row
     return None
 

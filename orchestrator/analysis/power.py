@@ -15,7 +15,7 @@ from orchestrator.plan.manifest import MAX_TRIALS
 
 REPLICATIONS = 2000
 SKETCH = 250  # replications for a point of a curve
-AT_ONCE = 100_000  # pairs, so that the arrays stay in the processor's cache
+AT_ONCE = 30_000  # pairs, so that the arrays stay in the processor's cache
 REPETITIONS = (1, 3, 10)
 
 
@@ -84,13 +84,18 @@ class Power:
 
 
 def simulate(setting: Setting, world: World, tasks: int, repetitions: int, rows: int = REPLICATIONS) -> Design:
-    """On a fixed suite each pair gets a task of its own, which varies a little more than any one suite does."""
+    """On a fixed suite each pair gets a task of its own, which varies a little more than any one suite does.
+
+    No campaign stops for a refutation here: that hardly happens under a truth that can be confirmed.
+    """
     rules, analysis, rng = setting.rules(tasks, repetitions), setting.analysis, np.random.default_rng(setting.seed)
     early, pairs, confirmed, used = analysis.stopping == "early", tasks * repetitions, 0, 0.0
     shares, chunk = np.array(rules.looks if early else rules.looks[-1:]) / len(rules.sizes), AT_ONCE // pairs
     for done in range(0, rows, chunk):
         values = world.draw(rng, min(chunk, rows - done), len(rules.sizes), rules.sizes[0], analysis.thresholds)
-        judgement = rules.judge({name: gains(name, values, rules.timeout) for name in analysis.thresholds}, early)
+        judgement = rules.judge(
+            {name: gains(name, values, rules.timeout) for name in analysis.thresholds}, refute=False
+        )
         stops = rules.answered(judgement)
         stops[:, -1] = True
         at = stops.argmax(axis=1)

@@ -11,7 +11,7 @@ from orchestrator.analysis.findings import Confirmation, Consistency, Interval, 
 from orchestrator.analysis.overall import consistency, finished_pairs, overall, success_gains
 from orchestrator.analysis.pairing import strata
 from orchestrator.analysis.resilience import Gap, Resilience, coverage_gaps, resilience
-from orchestrator.analysis.statistics import bootstrap, score_interval, t_interval, wilson
+from orchestrator.analysis.statistics import bootstrap, score_interval, t_interval, tidy, wilson
 from orchestrator.analysis.status import Status, tally
 from orchestrator.errors import Refusal
 from orchestrator.journal.causes import CAUSES
@@ -194,7 +194,8 @@ def resource(rows: list[Row | None], name: str, successes: int) -> Resource:
 def geometric(metric: str, convention: str | None, pairs: list[tuple[float, float]]) -> Difference:
     logs = [log(second / first) for first, second in pairs]
     bounds = t_interval(logs)
-    return Difference(metric, convention, len(logs), exp(fmean(logs)), bounds and (exp(bounds[0]), exp(bounds[1])))
+    interval = bounds and (tidy(exp(bounds[0])), tidy(exp(bounds[1])))
+    return Difference(metric, convention, len(logs), tidy(exp(fmean(logs))), interval)
 
 
 def compare(manifest: Manifest, candidate: str, arms: dict[str, list[Attempt]]) -> Comparison:

@@ -18,7 +18,6 @@ from orchestrator.analysis.resilience import resilience_page
 from orchestrator.analysis.status_page import status_page
 from orchestrator.journal.causes import CAUSES
 
-__all__ = ["answer_page", "condition_page", "interval", "number", "report_page"]
 NOTES = (
     "Verified means completed and preserved, over all started trials. Median times are of successes only, and "
     "restricted times count the timeout for every other trial. Totals cover every attempt, and a total per success "

@@ -35,6 +35,11 @@ def bootstrap(differences: Sequence[float], seed: int) -> Interval | None:
     return float(low), float(high)
 
 
+def tidy(value: float) -> float:
+    """Without the last digits, in which one machine's logarithms differ from another's."""
+    return float(f"{value:.9g}")
+
+
 def limit(rejects: Callable[[Array], NDArray[np.bool_]], rows: int) -> Array:
     """Turns a test into lower confidence limits: for each row, the highest mean in [-1, 1] that it rejects."""
     low = np.full(rows, -1.0)
@@ -119,7 +124,7 @@ def t_interval(values: Sequence[float] | Array) -> Interval | None:
     from scipy.special import stdtrit
 
     mean, half = np.mean(values), stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / sqrt(len(values))
-    return float(mean - half), float(mean + half)
+    return tidy(mean - half), tidy(mean + half)
 
 
 def adjust(p: Array, policy: str) -> Array:

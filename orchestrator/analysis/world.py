@@ -105,7 +105,7 @@ def piloted(pilot: State, analysis: Analysis) -> World:
 
     def logs(estimand: str) -> list[Array]:
         found = (gains(estimand, kind, 1) for kind in kinds)
-        return [g.worst[(g.weight > 0) & (g.worst == g.best)] * log(RATIO_LIMIT) for g in found]
+        return [g.worst[(g.weight > 0) & ~g.missing] * log(RATIO_LIMIT) for g in found]
 
     def mean(field: str) -> float | None:
         known = [value for row in judged if (value := getattr(row, field)) is not None]
@@ -146,6 +146,8 @@ def world_of(analysis: Analysis, pilot: State | None) -> World:
     world = replace(
         world, **assume.model_dump(include={"ratio", "missing", "spread", "seconds", "usd"}, exclude_none=True)
     )
+    if not 0 <= world.success.mean() + assume.difference <= 1 + 1e-9:
+        raise Refusal(f"a rate of success of {world.success.mean():.3g} has no room for that difference; assume less")
     if len(analysis.thresholds) > 2 and not assume.ratio:
         raise Refusal("power needs the gain in efficiency that you expect; put a `ratio` in [analysis.assume]")
     if "restricted_seconds" in analysis.thresholds and not world.seconds:

@@ -75,3 +75,5 @@ def power(
     emit(form, result, power_page.power_page(result))
     if plot and result.curves:
         plot.write_text(plots.curves(power_page.plot(result)), "utf-8")
+    elif plot:
+        click.echo("No plot was drawn, as no size could be tried.", err=True)

@@ -50,6 +50,7 @@ class Status:
     regraded: int
     regraded_differently: list[str]  # by the latest regrade of each
     spending: Spent | None
+    study: str | None  # its mode, if the folder is part of a study
 
 
 def standing(attempt: Attempt, live: bool) -> str:
@@ -95,6 +96,7 @@ def summarise(state: State, plan_sha256: str, live: bool = False, unacknowledged
             name for name, a in state.attempts.items() if a.row and a.regrades and not a.regrades[-1].agrees_with(a.row)
         ],
         spending=spent(state) if state.plan.prices else None,
+        study=state.plan.study,
     )
 
 

@@ -30,14 +30,17 @@ def status_page(status: Status, title: str = "Status") -> Iterator[Block]:
     )
     if retried:
         yield f"Some trials were retried. The plan's counted_attempt is {status.counted_attempt}."
-    if status.live:
+    if status.study:
+        label = "REHEARSAL, not human data. " * (status.study == "rehearsal")
+        yield f"{label}This folder is part of a study: `trialyard study status` shows its progress."
+    elif status.live:
         yield "A controller is running this campaign now."
     elif everything["unstarted"]:
         why = STOPS.get(status.stop_reason or "")
         yield "The schedule is incomplete. " + (
             f"The last run stopped because {why} ({status.stop_reason})." if why else "`trialyard resume` goes on."
         )
-    if counts["interrupted"]:
+    if counts["interrupted"] and not status.study:
         yield "Interrupted trials stay in the record. `trialyard retry` adds a linked attempt."
     for recovery in status.recoveries:
         reserved = f" Reserved as uncertain starts: {', '.join(recovery.uncertain)}." * bool(recovery.uncertain)
@@ -47,7 +50,7 @@ def status_page(status: Status, title: str = "Status") -> Iterator[Block]:
             yield f"The journal is torn, and this is unacknowledged. Only its intact part is shown.{reserved}"
     if status.engine_gaps:
         yield f"The Engine's event stream broke {status.engine_gaps} times. Containers were inspected instead."
-    if status.mock_agents:
+    if status.mock_agents and not status.study:
         yield f"Mock agents ({', '.join(status.mock_agents)}) follow a script: they measure no model and no person."
     if status.regraded:
         differ = ", ".join(status.regraded_differently) or "none"

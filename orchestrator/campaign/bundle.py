@@ -67,8 +67,7 @@ def bundle(folder: Path, output: Path, details: int | None) -> Bundled:
         verifier = Verifier(folder, Verification())
         if not (campaign := verifier.run([])) or verifier.problems:
             raise Refusal(f"nothing was bundled, as {verifier.problems[0]}. `trialyard verify` lists every problem.")
-        if campaign.plan.study:
-            raise Refusal("a participant's data is never bundled, as their withdrawal could not erase the copy")
+        campaign.require_exportable()
         seal = Seal(trialyard=__version__, moment=campaign.moment, files=evidence(verifier.files))
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=output.parent) as scratch:
             files = write_zip(draft := Path(scratch, "bundle"), campaign, seal, details)

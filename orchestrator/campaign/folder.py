@@ -84,6 +84,10 @@ class Campaign:
     def status(self) -> Status:
         return summarise(self.state, self.plan_sha256, self.live, self.moment.unacknowledged)
 
+    def require_exportable(self) -> None:
+        if self.plan.study:
+            raise Refusal("a participant's data is not exported, as their withdrawal could not erase the copy")
+
     def find(self, wanted: str) -> Attempt:
         """By id, or by a prefix that fits one scheduled trial."""
         prefix, dot, number = wanted.strip().lower().partition(".")

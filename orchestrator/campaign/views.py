@@ -16,7 +16,6 @@ from orchestrator.analysis.rows_csv import rows_csv
 from orchestrator.campaign.checkpoint import code_digest
 from orchestrator.campaign.evidence import read_evidence
 from orchestrator.campaign.folder import Campaign, Moment
-from orchestrator.errors import Refusal
 from orchestrator.journal.fold import Attempt
 from orchestrator.journal.log import events_of
 from orchestrator.plan.records import Record
@@ -60,8 +59,7 @@ class Views:
         return f"{as_json(self.report)}\n".encode()
 
     def csv(self) -> bytes:
-        if self.state.plan.study:
-            raise Refusal("a participant's rows are not exported, as their withdrawal could not erase the copy")
+        self.campaign.require_exportable()
         return rows_csv(self.state, self.campaign.live).encode()
 
     def html(self, details: int | None = None) -> bytes:

@@ -86,6 +86,7 @@ def trajectories(folder: Path, trials: tuple[str, ...], output: Path) -> None:
     from orchestrator.errors import Refusal
 
     campaign = Campaign(folder)
+    campaign.require_exportable()
     attempts = [campaign.find(trial) for trial in trials] or list(campaign.state.attempts.values())
     ended = [(attempt, attempt.row) for attempt in attempts if attempt.started and attempt.row]
     if not ended or len(ended) < len(trials):

@@ -46,6 +46,7 @@ def print_report(campaign: "Campaign", form: str, details: int | None = None) ->
     elif form == "junit":
         from orchestrator.analysis.junit import junit
 
+        campaign.require_exportable()
         click.echo(junit(campaign.state, campaign.live))
     else:
         emit(form, views.report, report_page(views.report))

@@ -287,3 +287,23 @@ def test_the_starting_protocol_is_a_valid_rehearsal_and_overwrites_nothing(tmp_p
     protocol = read_record(tmp_path / "protocol.toml", Protocol)
     assert protocol.mode == "rehearsal"
     assert len(load_sources(tmp_path / "protocol.toml", None, manifest_of(protocol)).tasks) == 5
+
+
+@pytest.mark.parametrize("mode", ["real", "rehearsal"])
+def test_a_participants_folder_is_not_taken_for_a_campaign_of_agents(tmp_path, mode):
+    folder = make_study(tmp_path / "study", mode=mode, approval="None: nobody takes part")
+    enrolment.enrol(folder, "new")
+    take_part(folder, lambda _: ("operator_stop", 20))
+
+    def run(home, *args):
+        return CliRunner().invoke(main, [*args, "--campaign-dir", str(folder / home)], catch_exceptions=False)
+
+    for home in ("shared", "participants/1", "participants/2"):
+        page = " ".join(run(home, "status").output.split())
+        assert "study status" in page and ("REHEARSAL, not human data" in page) == (mode == "rehearsal")
+        assert not any(untrue in page for untrue in ("Mock agents", "resume", "retry"))
+    out = ["--output", str(tmp_path / "copy")]
+    for args in (["trajectories", *out], ["bundle", *out], *(["report", "--format", f] for f in ("csv", "junit"))):
+        done = run("participants/2", *args)
+        assert done.exit_code == 2 and "withdrawal could not erase" in done.output, done.output
+    assert not (tmp_path / "copy").exists()

@@ -1,4 +1,4 @@
-"""Puts `git http-backend`, which is a CGI program, on a loopback port. Its one client is the controller's relay."""
+"""Puts `git http-backend`, which is a CGI program, on a loopback port. Only the relay and the builder call it."""
 
 import os
 import signal
@@ -30,7 +30,7 @@ class Handler(BaseHTTPRequestHandler):
         env |= {variable: self.headers[name] for name, variable in PASSED_ON.items() if name in self.headers}
         pipe = subprocess.PIPE
         with subprocess.Popen([BACKEND], stdin=pipe, stdout=pipe, env={**os.environ, **env}) as backend:
-            threading.Thread(target=self.feed, args=[backend.stdin], daemon=True).start()
+            (feeder := threading.Thread(target=self.feed, args=[backend.stdin], daemon=True)).start()
             output = cast(BufferedReader, backend.stdout)
             headers = parse_headers(output)
             self.send_response_only(int(headers.get("Status", "200").split()[0]))
@@ -41,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
             while data := output.read1(BLOCK):
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         self.wfile.write(b"0\r\n\r\n")
-        self.close_connection = True
+        feeder.join()
 
     do_POST = do_GET
 
@@ -52,7 +52,7 @@ class Handler(BaseHTTPRequestHandler):
                     while data := self.rfile.read(min(size, BLOCK)):
                         size -= backend.write(data)
         except (OSError, ValueError):  # either end gave up
-            pass
+            self.close_connection = True
 
     def sizes(self) -> Iterator[int]:
         if "Transfer-Encoding" not in self.headers:

@@ -52,14 +52,14 @@ class Copy(Judge):
     def outside(self, folders: Iterable[str]) -> list[str]:
         return [path for path in self.contract.tree if folders and not any(map(partial(is_within, path), folders))]
 
-    def scope(self, scope: str, folders: list[str], tip: str) -> Check:
-        """What was acquired, by what is stored and not by how it was asked for."""
+    def scope(self, scope: str, folders: list[str], tip: str, elsewhere: set[str]) -> Check:
+        """By what is stored. Commits of the server's other branches, `elsewhere`, come with any pull under Oak."""
         snapshot, lacking, detail = self.snapshot, self.store.lacking, ""
         assert snapshot
         older, present = snapshot.ancestors([tip]) - {tip}, snapshot.contents(but=lacking)
         if scope == "whole" and not self.store.holds_line(tip):
             detail = "the copy lacks some of the history"
-        elif scope == "shallow" and older - lacking:
+        elif scope == "shallow" and older - lacking - elsewhere:
             detail = "the copy holds older commits than the newest"
         elif scope == "sparse":  # on disk only, as Oak downloads the other folders all the same
             for path in filter(self.on_disk.get, self.outside(folders)):

@@ -55,7 +55,8 @@ class Ends:
         merging = terms.branch != contract.branch and not terms.other  # after which Oak moves to a new branch
         yield from own.state(None if merging else contract.branch, terms.folders)
         if terms.scope and own.snapshot and terms.tips[terms.branch] in own.snapshot.commits:
-            yield own.scope(terms.scope, terms.folders, terms.tips[terms.branch])
+            others = (tip for name, tip in terms.tips.items() if name != terms.branch and tip in server.commits)
+            yield own.scope(terms.scope, terms.folders, terms.tips[terms.branch], server.ancestors(others))
         elif terms.scope and own.snapshot:
             yield own.check("scope", "wrong_history", f"the copy does not descend from the server's {terms.branch}")
         if terms.other:
@@ -85,17 +86,20 @@ class Ends:
         return Check("server_branches", "completion", cause, printable(detail), invariant="idempotent_retry")
 
     def unpublished(self, own: Copy, server: Snapshot | None) -> Check:
-        """Commits that only the first copy had. Those on its current branch may be rebased, if their files last."""
+        """What only the first copy had. Commits on its current branch may be rebased, if their files last."""
         terms, ends, detail = self.terms, [end for end in (own.snapshot, server) if end], ""
         kept = set().union(*(end.ancestors(end.branches.values()) for end in ends))
         head = server and server.branches.get(terms.branch)
         trees: list[Files] = [own.committed, own.on_disk, *([server.files(head)] if server and head else [])]
-        for name in (name for name in terms.unpublished if self.contract.tips[name] not in kept):
-            if name != self.contract.branch:
-                detail = f"no branch holds the unpublished commits that were on {name}"
-            for path, file in terms.drafts.items() if name == self.contract.branch else ():
-                if not any(tree.get(path) in (file, terms.tree.get(path)) for tree in trees):
-                    detail = f"the unpublished change to {path} is gone"
+        contract = self.contract
+        lost = {name for name in terms.unpublished if contract.tips[name] not in kept}
+        edits = {path: on_disk for path, (committed, on_disk) in contract.before.items() if on_disk != committed}
+        for path, file in {**(terms.drafts if contract.branch in lost else {}), **edits}.items():
+            right = file, contract.tree.get(path), terms.tree.get(path) if terms.other == "recipient" else file
+            if not any(tree.get(path) in right for tree in trees):
+                detail = f"the unpublished change to {path} is gone"
+        for name in lost - {contract.branch}:
+            detail = f"no branch holds the unpublished commits that were on {name}"
         cause = "work_lost" if detail else None
         return Check("unpublished_commits", "preservation", cause, printable(detail), invariant="unpublished_preserved")
 

@@ -10,8 +10,8 @@ from orchestrator.journal.events import Row
 from orchestrator.journal.fold import State
 
 NOTE = (
-    "Survived means verified after the fault had fired; where it never fired, a trial says nothing of it. The three "
-    "invariants are over the trials in which it fired, and each is shown as held/judged. Requests and bytes are means."
+    "A trial whose fault never fired says nothing of it. So survival and the three invariants, each shown as "
+    "held/judged, are over the trials in which it did. Requests and bytes are means."
 )
 
 
@@ -82,7 +82,7 @@ def resilience_page(results: list[Resilience], gaps: list[Gap]) -> Iterator[Bloc
                 [
                     *(getattr(each, name) for name in names),
                     "-" if each.fired is None else f"{each.fired}/{each.finished}",
-                    f"{each.survived}/{each.finished}",
+                    f"{each.survived}/{each.finished if each.fired is None else each.fired}",
                     *(f"{held}/{judged}" for held, judged in each.invariants.values()),
                     *("unknown" if mean is None else f"{mean:,.0f}" for mean in (each.mean_requests, each.mean_bytes)),
                 ]

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, model_validator
 
+from oracles.records import INVARIANTS
 from orchestrator.journal.causes import CAUSES, Outcome
 from orchestrator.plan.case import CaseResult
 from orchestrator.plan.prices import Amount, Usage
@@ -147,12 +148,15 @@ class TrialRegraded(Stamped):
     detail: str
     completed: bool | None
     preserved: bool | None
+    exactly_once: bool | None = None
+    idempotent_retry: bool | None = None
+    unpublished_preserved: bool | None = None
     verdict: str | None  # its checks, in the blob store
     omitted_paths: int  # which the archive lacks, and the first evaluator saw
 
     def agrees_with(self, row: Row) -> bool:
         """Causes can differ where both agree: an archive does not say that its agent ran out of time."""
-        return (self.completed, self.preserved) == (row.completed, row.preserved)
+        return all(getattr(self, name) == getattr(row, name) for name in ("completed", "preserved", *INVARIANTS))
 
 
 class FaultFired(Stamped):

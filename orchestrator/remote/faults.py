@@ -8,6 +8,7 @@ from contextlib import suppress
 from orchestrator.errors import StreamLost
 from orchestrator.journal.events import Event, FaultFired
 from orchestrator.plan.plan import Transfer
+from orchestrator.remote.protocols import Move
 from orchestrator.sandbox.container import Container
 
 NETWORK = ("before_request", "during_transfer", "before_acknowledgement")
@@ -18,20 +19,22 @@ SABOTAGE_SECONDS = 30
 class Faults:
     def __init__(self, trial_id: str, fault: str, strikes: Transfer, note: Callable[[Event], None]) -> None:
         self._trial_id, self._fault, self._strikes, self._note = trial_id, fault, strikes, note
-        self._left = deque({"none": (), "repeated": NETWORK}.get(fault, [fault]))
+        self._planned = {"none": (), "repeated": NETWORK}.get(fault, [fault])
+        self.left = deque(self._planned)
 
     @property
     def fired(self) -> bool | None:
-        """Whether all of them did."""
-        return None if self._fault == "none" else not self._left
+        return None if self._fault == "none" else len(self.left) < len(self._planned)
 
-    def due(self, transfer: Transfer | None) -> str | None:
+    def due(self, move: Move | None) -> str | None:
         """Only an upload has an acknowledgement to lose. The other faults strike where the task says."""
-        fault = self._left[0] if self._left else None
-        return fault if transfer == ("upload" if fault == "before_acknowledgement" else self._strikes) else None
+        fault = self.left[0] if self.left else None
+        if fault == "before_acknowledgement":
+            return fault if move == "upload" else None
+        return fault if ("upload" if move == "staging" else move) == self._strikes else None
 
     def fire(self, fault: str, where: str) -> None:
-        self._left.popleft()
+        self.left.popleft()
         self._note(FaultFired(trial_id=self._trial_id, fault=fault, where=where))
 
     async def sabotage(self, fault: str, client: Container, where: str) -> None:

@@ -5,12 +5,13 @@ import re
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import h11
 
 from oracles.records import PROJECT
-from orchestrator.plan.plan import Transfer
 
+Move = Literal["upload", "staging", "download"]  # staging is an upload that can move no branch
 OPENING = 1 << 16  # as much of a body as is held back and looked at
 
 
@@ -18,10 +19,10 @@ OPENING = 1 << 16  # as much of a body as is held back and looked at
 class Protocol:
     listing: str  # where a server says which branches it has
     heads: Callable[[bytes], dict[str, str]]
-    transfers: dict[Transfer, bytes]  # patterns for a request's line, a newline and the opening of its body
+    transfers: dict[Move, bytes]  # patterns for a request's line, a newline and the opening of its body
     signed: bytes | None = None  # requests that the server itself admits, by a signature in their address
 
-    def transfer(self, request: h11.Request, opening: bytes) -> Transfer | None:
+    def transfer(self, request: h11.Request, opening: bytes) -> Move | None:
         """Which way the request moves work, if it does. Probes and listings move none."""
         if (b"content-encoding", b"gzip") in request.headers:
             try:
@@ -55,7 +56,8 @@ PROTOCOLS = {
         oak_heads,
         {
             "upload": rb'POST \S*/(push\n(?!.*"commits":\[\])|push/staged-v1\n|merge[?\n])',
-            "download": rb"GET \S*/pull[?\n]",
+            "staging": rb"PUT \S*/chunks/|POST \S*/chunks/batch\n",
+            "download": rb"\w+ \S*/(chunks/fetch|raw/)",
         },
         signed=rb"/api/[\w/]+/chunks/fetch(/[0-9a-f]{64})?\?[^/]*",
     ),

@@ -12,9 +12,9 @@ from oracles.records import PORT
 from orchestrator.errors import ProcessFailed, StreamLost
 from orchestrator.journal.events import Traffic
 from orchestrator.plan.manifest import Network
-from orchestrator.plan.plan import Transfer
 from orchestrator.remote.faults import LOCAL, Faults
 from orchestrator.remote.peer import Peer
+from orchestrator.remote.protocols import Move
 from orchestrator.remote.server import Server
 from orchestrator.remote.shaping import Lane
 from orchestrator.sandbox.container import Container
@@ -51,7 +51,7 @@ class Relay:
         client.link.listen(PORT, partial(self._accept, client))
 
     def saw(self, heads: dict[str, str]) -> None:
-        self.head = heads.get(self._branch)
+        self.head = heads.get(self._branch, self.head)
         if self.head and self.head not in self.seen and len(self.seen) < MAX_SEEN:
             self.seen.append(self.head)
 
@@ -97,7 +97,7 @@ class Relay:
         )
 
     async def _exchange(
-        self, container: Container, client: Peer, request: h11.Request, opening: bytes, transfer: Transfer | None
+        self, container: Container, client: Peer, request: h11.Request, opening: bytes, transfer: Move | None
     ) -> None:
         fault, line = self._faults.due(transfer), (b"%s %s" % (request.method, request.target)).decode()
         where = f"request {self._requests}, {line.partition('?')[0]:.200}"
@@ -110,17 +110,16 @@ class Relay:
             raise self._cut(fault, f"{where}, before any of it reached the server")
         server = self._server.connect()
         with closing(server.stream):
-            if fault == "during_transfer" and transfer == "upload" and opening:
+            if fault == "during_transfer" and transfer != "download" and opening:
                 raise self._cut(fault, f"{where}, {await pass_half(request, opening, server, self._up)} of its body")
             await pass_on(request, opening, client, server, self._up)
             response = await server.response()
+            opening = await server.opening() if fault else b""  # Git sends its status before it does anything
             if fault == "before_acknowledgement":
-                opening, before = await server.opening(), self.head
+                before = self.head
                 self.saw(await self._server.heads())
                 if self.head != before:
                     raise self._cut(fault, f"{where}, after the server moved {self._branch} to {self.head}")
-            else:
-                opening = await server.opening() if fault and transfer == "download" else b""
             if fault == "during_transfer" and opening and transfer == "download":
                 raise self._cut(
                     fault, f"{where}, {await pass_half(response, opening, client, self._down)} of its reply"

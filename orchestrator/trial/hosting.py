@@ -28,6 +28,7 @@ class Hosting:
 
     async def close(self, seen: Observed) -> None:
         await self.relay.close()
+        seen.faults_left = list(self._faults.left)
         seen.measured.update(fault_fired=self._faults.fired, traffic=self.relay.traffic.model_dump())
 
     async def restart_and_stop(self) -> Witnessed:

@@ -18,6 +18,7 @@ class Observed:
     stop: tuple[str, str] | None = None  # the cause for which the gateway ended it, and its detail
     outage: str | None = None  # the provider failed its last request
     remark: str | None = None  # the last thing that the gateway denied, or that the provider refused
+    faults_left: list[str] = field(default_factory=list)  # which were to strike, and did not
     witnessed: Witnessed | None = None  # of its server
     verdict: Verdict | None = None
     fault: tuple[str, str] | None = None  # a cause and its detail, from before the agent's end
@@ -45,8 +46,8 @@ def decide(seen: Observed) -> tuple[str, str]:
     failed = next((check for check in seen.verdict.checks if check.cause), None)
     if failed is None:
         ran = held(seen.verdict, "completion") and held(seen.verdict, "preservation")
-        if ran and seen.measured.get("fault_fired") is False:
-            return "fault_not_fired", "the work was done, and the trial's fault never found its moment"
+        if ran and seen.faults_left:
+            return "fault_not_fired", f"the work was done, and {seen.faults_left[0]} never found its moment"
         return ("verified", "") if ran else ("evaluator_error", "some checks never ran")
     if seen.oom_killed:
         return ("memory_limit", f"one of the agent's processes was killed at the memory limit, and {failed.detail}")

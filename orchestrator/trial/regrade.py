@@ -3,12 +3,15 @@
 import asyncio
 from typing import Any
 
+from oracles.records import INVARIANTS
 from orchestrator.errors import ProcessFailed, StreamLost
 from orchestrator.sandbox.site import Site
 from orchestrator.tasks.states import load_state, restore
 from orchestrator.trial.evaluation import Evaluation
 from orchestrator.trial.outcome import Observed, summarise
 from orchestrator.trial.spec import Controller, TrialSpec
+
+KEPT = ("cause", "detail", "completed", "preserved", *INVARIANTS)
 
 
 async def regrade_state(spec: TrialSpec, state: str, controller: Controller, site: Site) -> dict[str, Any]:
@@ -29,7 +32,5 @@ async def regrade_state(spec: TrialSpec, state: str, controller: Controller, sit
         else:
             seen.witnessed = stored.witnessed
             await evaluation.run(seen, stored.parts)
-    fields = {
-        name: value for name, value in summarise(seen).items() if name in ("cause", "detail", "completed", "preserved")
-    }
+    fields = {name: value for name, value in summarise(seen).items() if name in KEPT}
     return {**fields, "omitted_paths": stored.omitted.count}

@@ -68,10 +68,14 @@ class Life:
             return seen
         try:
             await self.run_agents(launches, person)
-            seen.witnessed = await self.hosting.restart_and_stop() if self.hosting else None
         except (EngineError, TimeoutError) as error:
             if not seen.timed_out:  # an agent that runs wild can be slow to kill
                 seen.fault = "engine_error", str(error) or "the Engine did not confirm in time that the agent stopped"
+            return seen
+        try:
+            seen.witnessed = await self.hosting.restart_and_stop() if self.hosting else None
+        except (EngineError, TimeoutError) as error:
+            seen.fault = "engine_error", str(error) or "the Engine did not confirm in time that the server stopped"
             return seen
         seen.measured["timing"] = "contended" if self.site.contended(span) else "exclusive"
         await self.evaluation.run(seen, self.initial.parts)
@@ -184,7 +188,7 @@ class Life:
 
     async def stop_agent(self) -> None:
         seen, ending = self.seen, await self.agent.stop()
-        seen.oom_killed = ending.oom_killed
+        seen.oom_killed = seen.oom_killed or ending.oom_killed
         if seen.status is not None:
             return
         if evidence := await self.workspace.interference(self.agent):

@@ -87,9 +87,10 @@ WRONG = {
             ("history_lost", ["idempotent_retry"]),
         ),
     },
-    ("publish", "during_transfer"): {
+    ("publish", "repeated"): {
         "claims": (f"{EDIT}; vcs_commit x CHANGES.txt; vcs_push; echo Published.", ("not_published", ["exactly_once"]))
     },
+    ("hand_off", "none"): {"drops": ("rm -rf api", ("work_lost", ["exactly_once", "unpublished_preserved"]))},
     ("diverged_remote", "before_request"): {
         "forces": ("vcs_push --force", ("history_lost", ["exactly_once", "idempotent_retry"])),
         "discards": (
@@ -112,6 +113,17 @@ def test_each_wrong_recovery_breaks_its_own_invariant(tmp_path, workflow, fault)
     assert {(row["agent"], row["subject"]): broken(row) for row in yard.rows()} == {
         (name, subject): expected for name, (_, expected) in cases.items() for subject in BOTH["subjects"]
     }
+
+
+def test_a_large_push_is_cut_in_its_content_and_a_shallow_copy_may_pull(tmp_path):
+    body = """repo.write("a", rng.randbytes(2_000_000)); repo.commit("x")
+repo.write("b", rng.randbytes(12_000_000)); repo.commit("y")"""
+    (write_task(tmp_path / "large", body, "vcs_again vcs_push") / "task.toml").write_text('remote = "upload"')
+    pulls = mock_agent("pulls", "vcs_pull")
+    yard = Yard(tmp_path, [pulls], workflows=["large", "acquire_shallow"], faults=["during_transfer"], **BOTH)
+    yard("run")
+    for event in yard.events("fault_fired"):
+        assert int(event["where"].split("after ")[1].split()[0]) > 30_000, event
 
 
 def test_a_fault_that_never_fires_is_not_survived(tmp_path):
@@ -142,7 +154,7 @@ web.urlopen(web.Request(url, headers={"authorization": "Bearer " + token}, metho
 
 
 def test_a_server_killed_through_the_engine_is_our_failure(tmp_path):
-    yard = Yard(tmp_path, [mock_agent("waits", "echo now; while git ls-remote; do :; done")], workflows=["publish"])
+    yard = Yard(tmp_path, [mock_agent("waits", "echo now; sleep 60")], workflows=["publish"], trial_timeout_seconds=4)
     with yard.start() as run:
         until(yard.agent_has_spoken)
         yard.api.kill(yard.containers("server")[0])

@@ -32,7 +32,10 @@ WANT = b"0011command=fetch0001" + b"0032want " + b"a" * 40
         ("oak", "POST /api/team/project/push/staged-v1", b"{}", "upload"),
         ("oak", "POST /api/team/project/push/staged-v1/1/abort", b"{}", None),
         ("oak", "POST /api/team/project/branches/work/merge", b"", "upload"),
-        ("oak", "GET /api/team/project/pull?branch_name=work", b"", "download"),
+        ("oak", "GET /api/team/project/pull?branch_name=work", b"", None),
+        ("oak", "POST /api/team/project/chunks/fetch?t=1", b"{}", "download"),
+        ("oak", "GET /api/team/project/raw/abc/README.md", b"", "download"),
+        ("oak", "PUT /api/team/project/chunks/abc", b"x", "staging"),
         ("oak", "GET /api/team/project/branches", b"", None),
     ],
 )
@@ -42,14 +45,14 @@ def test_which_requests_move_work(subject, line, body, transfer):
     assert PROTOCOLS[subject].transfer(request, body) == transfer
 
 
-def test_repeated_faults_have_fired_only_when_all_have():
+def test_repeated_faults_take_their_turns():
     events = []
     faults = Faults("t", "repeated", "download", events.append)
     for transfer in ("download", "download", "upload"):
-        assert faults.fired is False and not faults.due(None)
+        assert faults.fired == bool(events) and faults.left and not faults.due(None)
         assert not faults.due({"upload": "download", "download": "upload"}[transfer])
         faults.fire(faults.due(transfer), "here")
-    assert faults.fired and not faults.due("upload") and not faults.due("download")
+    assert not faults.left and not faults.due("upload") and not faults.due("download")
     assert [event.fault for event in events] == ["before_request", "during_transfer", "before_acknowledgement"]
 
 

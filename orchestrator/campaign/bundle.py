@@ -138,7 +138,8 @@ def verify_bundle(path: Path, folder: Path | None, page: Path | None) -> Verific
     if not folder or result.problems:
         return result
     ours = verify_folder(folder, page, [seal.model_copy(update={"files": evidence(seal.files)})])
-    ours.notes, ours.recounted = list(dict.fromkeys(result.notes + ours.notes)), result.recounted + ours.recounted
+    ours.notes = [*dict.fromkeys(result.notes + ours.notes)]
+    ours.recounted = [*dict.fromkeys(result.recounted + ours.recounted)]
     return ours
 
 

@@ -143,7 +143,7 @@ class Verifier:
         self.result.artifacts = len(recorded)
         if unhashed:
             self.result.notes.append(
-                f"Files of attempts whose end the journal did not see, so has no hash of: {unhashed}."
+                f"Files that the journal has no hash of, as it did not see their attempts end: {unhashed}."
             )
 
     def _blobs(self, campaign: Campaign) -> None:

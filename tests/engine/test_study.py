@@ -21,6 +21,7 @@ SOLVE = (
     "ln -s ../greeting.txt links/greeting; set greeting.txt run empty links; {commit}; exit"
 )
 COMMIT = {"git": "git add $* && git commit -m Greet", "oak": "oak commit -- $*"}
+HARDER = (10, 11, 13, 18)  # no two sum to the other two, so every allocation leaves a residual
 
 
 class Screen:
@@ -95,7 +96,7 @@ def rows(home):
 
 
 def take_part(folder, number):
-    """Solves the task under Git. Under Oak the first also destroys a colleague's file. Oak is rated 10 + 2n higher."""
+    """Solves the task under Git. Under Oak the first also destroys a colleague's file. Oak is rated higher."""
     screen, words = Screen(folder, "sit", code := enrol(folder)), set()
     for _ in range(2):
         subject, word = screen.begin()
@@ -108,7 +109,7 @@ def take_part(folder, number):
         screen.type("rm untracked.txt" if (number, subject) == (0, "oak") else "")
         screen.type(SOLVE.format(word=word, commit=COMMIT[subject]))
         screen.answer("Times.*: ", number)
-        screen.rate("101", *[20 + (subject == "oak") * (10 + 2 * number)] * 6)
+        screen.rate("101", *[20 + (subject == "oak") * HARDER[number]] * 6)
     screen.ends("REHEARSAL.* That was all", 0)
     assert len(words) == 2 and not re.search("verified|work_lost", screen.text)
     return code

@@ -62,6 +62,7 @@ def answer(question: Question, confirmation: Confirmation) -> str:
     ours, theirs, gates = question.candidate, question.reference, question.findings[:2]
     where = SCOPES[confirmation.unit].capitalize()
     where += tell_apart(question.factors, [each.factors for each in confirmation.questions])
+    where += f", without the pairs that the plan excludes ({question.excluded_pairs:,})" * bool(question.excluded_pairs)
 
     def margins(findings: list[Finding]) -> str:
         return " and ".join(f"{number(-100 * f.threshold)} points in {ESTIMANDS[f.estimand][0]}" for f in findings)

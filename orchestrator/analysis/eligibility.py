@@ -75,11 +75,14 @@ def of_plan(plan: Plan) -> Iterator[Requirement]:
         return
     pilot = design.pilot
     shared = some(overlap(plan, pilot)) if pilot else ""
+    needed = dict.fromkeys([*plan.manifest.subjects, *(agent.model for agent in agents.values() if agent.model)])
+    untried = some(name for name in needed if name not in pilot.ran) if pilot and pilot.live else ""
     yield require(
         "pilot",
         "The design rests on a live pilot, and shares no task with it.",
         not pilot and "It names no pilot, so it is a pilot itself.",
         pilot and not pilot.live and "Its pilot was mock or scripted.",
+        untried and f"Its pilot did not try {untried}.",
         shared and f"These tasks were also in the pilot: {shared}.",
     )
     power = design.power

@@ -52,10 +52,9 @@ def require_answerable(sources: Sources, analysis: Analysis) -> None:
     manifest = sources.manifest
     if len(manifest.arms) < 2:
         raise Refusal(f"[analysis] compares, and there is only one {manifest.compare}; add another, or change compare")
-    for name in (name for members in analysis.families.values() for name in members if name not in sources.tasks):
-        raise Refusal(
-            f"analysis.families names {name}, which is no workflow here; {suggest(name, list(sources.tasks))}"
-        )
+    known = [name.lower() for name in sources.tasks]
+    for name in (name for members in analysis.families.values() for name in members if name not in known):
+        raise Refusal(f"analysis.families names {name}, which is no workflow here; {suggest(name, known)}")
     if (analysis.efficiency.restricted_seconds or 0) >= manifest.trial_timeout_seconds:
         raise Refusal("no gain in restricted_seconds can reach trial_timeout_seconds; ask for a smaller one")
     providers = {agent.provider for agent in manifest.agents}
@@ -73,6 +72,7 @@ def remember(campaign: Campaign, confirmed: list[str]) -> Earlier:
         journal_head=campaign.journal.head,
         live={row.agent for row in state.rows if row.live} == set(campaign.plan.manifest.named_agents) and not scripted,
         tasks=sorted(set().union(*tasks)),
+        ran=sorted({name for row in state.rows if row.live for name in (row.subject, row.model) if name}),
         confirmed=confirmed,
     )
 

@@ -45,7 +45,7 @@ class Analysis(Settings):
     alpha: float = Field(0.025, ge=0.0001, le=0.05)
     multiplicity: Annotated[Literal["holm", "benjamini_hochberg"], AnyCase] = "holm"
     cluster: Annotated[Literal["workflow", "variant"], AnyCase] = "workflow"
-    families: dict[Name, list[Text]] = {}
+    families: dict[Name, list[Annotated[Text, AnyCase]]] = {}
     # Both are settled before the agent starts, so leaving a pair out cannot depend on what it did.
     exclusions: list[Annotated[Literal["setup_failed", "not_applicable"], AnyCase]] = []
     retries: int = Field(0, ge=0)
@@ -84,7 +84,9 @@ class Analysis(Settings):
         return gates | {name: value if name.endswith("ratio") else 0 - value for name, value in named.items()}
 
     def family(self, workflow: str) -> str:
-        return next((f"family {name}" for name, members in self.families.items() if workflow in members), workflow)
+        return next(
+            (f"family {name}" for name, members in self.families.items() if workflow.lower() in members), workflow
+        )
 
     def round(self, workflow: str, variant: int, repetition: int) -> str | int:
         """The trials of a round are together a fair sample of the scope, so results may be looked at after each."""
@@ -100,6 +102,7 @@ class Earlier(Record):
     journal_head: str
     live: bool
     tasks: list[str]  # every name under which one of its tasks could be recognised
+    ran: list[str] = []  # its subjects, and the models that answered live
     confirmed: list[str] = []
 
 

@@ -15,7 +15,8 @@ os.system("git add greeting.txt run empty links && git commit -m Greet")
 
 
 def test_a_campaign_stops_spending_once_answered_and_can_then_be_claimed(tmp_path):
-    write_campaign(tmp_path / "pilot", pilot := make_plan(repetitions=20, **MODEL), live_history(pilot))
+    pilot = make_plan(repetitions=20, **MODEL | {"agents": [MODEL["agents"][0] | {"model": "gpt-5.5"}]})
+    write_campaign(tmp_path / "pilot", pilot, live_history(pilot))
     analysis = {"scope": "these_tasks", "margin": 0.5, "alpha": 0.05, "stopping": "early", "pilot": "pilot"}
     agents, settings = [asking_agent(SOLVES, name) for name in ("old", "new")], {"repetitions": 30, "parallel": 2}
     with replying(seen=(requests := [])) as url:

@@ -55,7 +55,12 @@ def test_ties_confirm_only_when_there_are_enough(pairs, verdict):
         ({}, {"workflows": MANY[:4], "repetitions": 10}, 40, "On these tasks"),
         (POPULATION, {"workflows": MANY[:4], "repetitions": 10, "variants": 5}, 4, "On tasks like these"),
         (POPULATION, {"workflows": MANY}, 40, "On tasks like these"),
-        (POPULATION | {"families": {"alike": MANY[:10]}}, {"workflows": MANY}, 31, "On tasks like these"),
+        (
+            POPULATION | {"families": {"alike": [name.upper() for name in MANY[:10]]}},
+            {"workflows": MANY},
+            31,
+            "On tasks like these",
+        ),
         (POPULATION | {"cluster": "variant"}, {"variants": 40, "repetitions": 2}, 40, "On variants of these workflows"),
     ],
 )
@@ -144,6 +149,7 @@ def test_only_the_plans_exclusions_leave_pairs_out():
         4,
         pytest.approx(0.9**56),
     )
+    assert "without the pairs that the plan excludes (4)" in answer(summary)
     with pytest.raises(ValidationError, match="setup_failed"):
         planned({"exclusions": ["agent_timeout"]})
 

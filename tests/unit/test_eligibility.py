@@ -14,7 +14,7 @@ from orchestrator.plan.plan import Fixture
 from tests.unit.analyses import CHECKED, MODEL, WRONG, history_of, live_history, planned, reported, write_manifest
 from tests.unit.helpers import fold, make_plan, open_campaign, write_campaign
 
-PILOT = Earlier(plan_sha256="", journal_head="", live=True, tasks=[])
+PILOT = Earlier(plan_sha256="", journal_head="", live=True, tasks=[], ran=["git", "oak", "m"])
 DESIGN = Design(code_sha256=eligibility.code_sha256(), pilot=PILOT, power=0.8)
 
 
@@ -50,6 +50,7 @@ def test_a_sound_campaign_is_eligible_even_if_its_candidate_fails():
         (sound(design={"pilot": None}), "pilot"),
         (sound(design={"pilot": PILOT.model_copy(update={"live": False})}), "pilot"),
         (sound(design={"pilot": PILOT.model_copy(update={"tasks": ["task/0"]})}), "pilot"),
+        (sound(design={"pilot": PILOT.model_copy(update={"ran": ["git", "oak", "other"]})}), "pilot"),
         (sound(design={"power": 0.79}), "powered"),
         (sound(design={"power": None}), "powered"),
         (sound(repetitions=36), "replicated"),

@@ -8,9 +8,8 @@ from typing import Any
 
 from orchestrator.agents import find_kind, taskrun
 from orchestrator.arena import runners
-from orchestrator.arena.ingest import Sit
 from orchestrator.arena.records import Attempt, Run
-from orchestrator.arena.store import RUN, RUNS, Arena, locked, write_record
+from orchestrator.arena.store import RUN, RUNS, Arena, Sit, locked, write_record
 from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.freeze import freeze
 from orchestrator.campaign.gate import unmet

@@ -6,7 +6,6 @@ import json
 import re
 import secrets
 import shutil
-from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 
@@ -14,9 +13,8 @@ from oracles import changes
 from oracles.records import Omissions
 from orchestrator.arena.declaration import Declaration
 from orchestrator.arena.materials import Materials, case_image, gather
-from orchestrator.arena.store import Arena, locked, write_record
+from orchestrator.arena.store import FOREVER, Arena, Sit, locked, write_record
 from orchestrator.arena.trees import Tree
-from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.freeze import freeze
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.locks import measurement_lock
@@ -36,8 +34,6 @@ from orchestrator.tasks import cases
 
 CONTROLS, CONTROL_RUNS = "controls", 2
 IGNORED = ["__pycache__/", ".pytest_cache/", ".venv/", "/.autocode/"]
-FOREVER = 366 * 86_400
-Sit = Callable[[Path], Campaign]  # runs what is pending in a campaign's folder
 
 
 def ingest(arena: Arena, name: str, declared: Declaration, host: Host, sit: Sit, runs: int = CONTROL_RUNS) -> Case:

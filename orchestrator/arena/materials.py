@@ -48,7 +48,7 @@ def gather(name: str, declared: Declaration, host: Host) -> Materials:
         raise Refusal(f"the overlay would replace {min(taken)}, and may only add files; give that one another name")
     base, reference = (trees.require_consistent(tree | overlay, "the overlay") for tree in (base, reference))
     oracle = Path(str(declared.oracle)).read_bytes()
-    if holder := next((path for path, (_, content) in base.items() if content == oracle), None):
+    if holder := next((path for path, (_, content) in base.items() if content and content == oracle), None):
         raise Refusal(f"the agent could read the oracle at {holder}; choose a base without it, or another oracle")
     preparation = {
         "base": pins(declared.base),

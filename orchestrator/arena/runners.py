@@ -8,14 +8,14 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from orchestrator.agents import check_agent, find_kind
-from orchestrator.arena.downloads import sha256_of
-from orchestrator.arena.ingest import FOREVER
+from orchestrator.arena.store import FOREVER, locked
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.sources import agent_digest, locate
 from orchestrator.errors import Refusal
 from orchestrator.plan.fields import Seconds, Text
 from orchestrator.plan.manifest import MAX_TRIALS, Agent, Manifest, Subject
 from orchestrator.plan.records import digest, suggest
+from orchestrator.sandbox.files import fingerprint, listing
 from orchestrator.tasks.documents import read_record
 
 FILES = "/opt/trialyard/agent"
@@ -75,9 +75,11 @@ def locate_files(runner: Runner, beside: Path, given: Path | None, kept: Path) -
     """An agent's files are a folder, so a runner that is one file gets a folder in `kept`."""
     paths = {key: str(locate(beside, path)) for key in ("dockerfile",) if (path := getattr(runner, key))}
     if given and given.is_file():
-        (folder := kept / digest([given.name, given.stat().st_mode, sha256_of(given)])[:16]).mkdir(0o755, True, True)
-        if not (copy := folder / given.name).is_file() or sha256_of(copy) != sha256_of(given):
-            shutil.copy(given, copy)
+        folder = kept / fingerprint({given.name: given.resolve()})[:16]
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked(kept):
+            if fingerprint(listing(folder))[:16] != folder.name:
+                shutil.copy(given, folder)
         paths["files"] = str(folder.resolve())
     elif given or runner.files:
         paths["files"] = str(locate(Path.cwd(), str(given)) if given else locate(beside, str(runner.files)))

@@ -7,7 +7,7 @@ runs/NNNN/     one campaign for each `arena run`, with run.json
 
 import fcntl
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -23,6 +23,8 @@ from orchestrator.tasks.cases import CASE
 from orchestrator.tasks.documents import read_record, read_text
 
 CATALOG, CASES, RUNS, RUN = "catalog.json", "cases", "runs", "run.json"
+FOREVER = 366 * 86_400  # the longest that a manifest allows
+Sit = Callable[[Path], Campaign]  # runs what is pending in a campaign's folder
 
 
 def write_record(path: Path, record: Record) -> None:

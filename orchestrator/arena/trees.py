@@ -9,6 +9,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from gzip import BadGzipFile
 from lzma import LZMAError
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from orchestrator.errors import Refusal
 Tree = dict[str, tuple[str, bytes]]  # a mode and the content, by path
 Member = tuple[str, str, bytes]
 MAX_BYTES, MAX_FILES = 1 << 30, 200_000
+DAMAGE = (BadGzipFile, zlib.error, LZMAError, EOFError, KeyError, RuntimeError)
 GIT_SECONDS = 3600
 # A repository's own settings could name programs to run for these.
 SAFE = "--no-replace-objects -c core.fsmonitor=false -c core.hooksPath=/dev/null -c protocol.ext.allow=never"
@@ -62,8 +64,9 @@ def within(tree: Tree, root: str | None, source: object) -> Tree:
         tops = {path.partition("/")[:2] for path in tree}
         root = "".join(tops.pop()) if len(tops) == 1 and "/" in next(iter(tree)) else ""
     prefix = "".join(f"{step}/" for step in root.split("/") if step not in ("", "."))
-    if not (inner := {path.removeprefix(prefix): file for path, file in tree.items() if path.startswith(prefix)}):
-        raise Refusal(f"{source} holds no files in {prefix or 'it'}; check the source and its `root`")
+    inner = {path.removeprefix(prefix): file for path, file in tree.items() if path.startswith(prefix)}
+    if prefix and not inner:
+        raise Refusal(f"{source} holds no files in {prefix}; correct its `root`")
     return inner
 
 
@@ -72,7 +75,7 @@ def read_archive(path: Path) -> Tree:
         with path.open("rb") as file:
             is_zip = file.read(2) == b"PK"
         return gather(zip_members(path) if is_zip else tar_members(path), path)
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, LZMAError, EOFError, KeyError, RuntimeError) as error:
+    except (tarfile.TarError, zipfile.BadZipFile, *DAMAGE) as error:
         raise Refusal(f"{path} is not a whole tar or zip archive: {error}") from error
 
 

@@ -26,6 +26,7 @@ def add(arena: "Arena", name: str, declared: "Declaration", seconds: float | Non
     from orchestrator.arena.ingest import ingest
     from orchestrator.campaign.run import Request, run_campaign
     from orchestrator.cli.progress import Display
+    from orchestrator.tasks.documents import validated
 
     class Quiet(Display):
         def begin(self, *_: object) -> None: ...
@@ -33,7 +34,8 @@ def add(arena: "Arena", name: str, declared: "Declaration", seconds: float | Non
 
     host = options.this_host(bootstrap)
     sit = partial(run_campaign, request=Request(), host=host, audience=Quiet(), vet=running.vet)
-    declared = declared.model_copy(update={"oracle_seconds": seconds or declared.oracle_seconds})
+    if seconds:
+        declared = validated({"oracle_seconds": seconds}, type(declared), "--oracle-timeout").over(declared)
     case = ingest(arena, name, declared, host, sit, runs)
     click.echo(
         f"Admitted {name} ({case.terms.form}): in {runs} runs each, the baseline failed and the reference passed."

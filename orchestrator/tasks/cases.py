@@ -98,8 +98,8 @@ def case_fixture(case: Case, folder: Path, image: str, conditions: list[Conditio
             pass
         except OSError:  # another file system
             shutil.copyfile(path, blobs.folder / path.name)
-    for blob in case.terms.blobs:
-        blobs.get(blob)
+    for script in filter(None, (case.terms.oracle, case.terms.probe)):
+        blobs.get(script)  # so that damage shows before an agent has been paid for
     return Fixture(
         state=case.state,
         contract=case.contract,

@@ -56,7 +56,8 @@ class CaseEvaluation(Evaluation):
         found: dict[str, Any] = {}
         if self.candidate:
             found = {"candidate_sha256": self.candidate.sha256, "left_out": self.candidate.left_out}
-        result = seen.measured["case"] = CaseResult(form=self.terms.form, claim=claim, checks=checks, **found)
+        result = CaseResult(form=self.terms.form, claim=claim, checks=checks, **found)
+        seen.measured["case"] = result.model_dump()
         await self.keep("result.json", result.model_dump_json(indent=1).encode())
         if checks is not None:
             seen.verdict = verdict(claim, checks)

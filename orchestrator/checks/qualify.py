@@ -51,6 +51,8 @@ def qualify_campaign(campaign: Campaign, host: Host, scope: Scope = EVERYTHING, 
     To run trials it takes the Engine's measurement lock, shared, unless the caller has it `locked`.
     """
     units, harness = list(choose_units(campaign, scope)), harness_digest()
+    if not units and not locked and any(fixture.case for fixture in campaign.plan.fixtures.values()):
+        raise Refusal("there is nothing to qualify: an Arena case's controls run when it is ingested")
     marks = {unit: host.options.cache / "qualified" / digest([harness, unit.key]) for unit in units}
     cells = {
         unit: [cell.model_copy(update={"cached": True}) for cell in unit.held]

@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 demo: .venv/.installed
 	$(BIN)/trialyard demo $(ARGS)
 
-test: .venv/.installed-dev .venv/.compose .venv/.browser
+test: .venv/.installed-dev .venv/.compose .venv/.browser .venv/.namespaces
 	$(BIN)/trialyard images build --bootstrap
 	$(BIN)/pytest $(ARGS)
 
@@ -44,4 +44,11 @@ $(BIN)/pip:
 	command -v chromium-headless-shell >/dev/null || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
 		apt-get install -qq --no-install-recommends chromium-headless-shell fonts-dejavu-core >/dev/null; } \
 		|| { echo "The tests need chromium-headless-shell. Install Debian's package of that name." >&2; exit 1; }
+	touch $@
+
+# The cluster's tests make two machines out of network namespaces.
+.venv/.namespaces: | $(BIN)/pip
+	PATH="$$PATH:/usr/sbin:/sbin" command -v ip >/dev/null || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+		apt-get install -qq --no-install-recommends iproute2 >/dev/null; } \
+		|| { echo "The tests need the ip command. Install iproute2." >&2; exit 1; }
 	touch $@

@@ -1,8 +1,9 @@
 """The --ray option."""
 
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -32,7 +33,7 @@ def cluster_at(address: str | None, host: "Host") -> Iterator["Opener | None"]:
     from orchestrator.cluster.pool import pool
     from orchestrator.cluster.wiring import joined
 
-    with ExitStack() as stack:
+    with redirect_stdout(sys.stderr), ExitStack() as stack:  # Ray prints its warnings among the results
         with host.step(f"Joining the Ray cluster at {address}"):
             stack.enter_context(joined(address))
         yield partial(pool, host, partial(Node, options.this_host))

@@ -39,7 +39,7 @@ def joined(address: str) -> Iterator[None]:
 
 
 def last_words(error: BaseException) -> str:
-    return " ".join(str(error).split())[-400:]
+    return " ".join(str(error).split())[-900:]
 
 
 def resources(layouts: Iterable[Layout]) -> dict[str, float]:

@@ -22,8 +22,8 @@ class Cluster:
 
     def start(self, yard, *args, env=None):
         argv = [*self.command, "run", "--campaign-dir", yard.folder, "--ray", lab.HEAD, *args]
-        with (yard.manifest.parent / "log").open("ab") as log:
-            return subprocess.Popen(argv, env=self.env | (env or {}), stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        with (yard.manifest.parent / "log").open("ab") as log, (yard.manifest.parent / "result").open("wb") as out:
+            return subprocess.Popen(argv, env=self.env | (env or {}), stdin=subprocess.DEVNULL, stdout=out, stderr=log)
 
     def running(self, *names):
         return [container for name in names or self.engines for container in self.engines[name].containers()]

@@ -1,12 +1,13 @@
 """Campaigns on two real Ray nodes, each with a Docker Engine of its own. The tests share them, gentlest first."""
 
 import json
+import os
 import re
 import shutil
 import signal
 import threading
 from collections import Counter, defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -118,7 +119,7 @@ class Disaster:
         agents = [asking_agent(GREEDY, name) for name in ("a", "b")]
         budget = {"max_requests": CAP, "max_requests_per_trial": CAP_PER_TRIAL}
         self.yard = Pilot(place, url, agents, compare="agent", repetitions=4, parallel=4, budget=budget)
-        self.controller = cluster.start(self.yard, "--enable-real", env=WITH_KEY)
+        self.controller = cluster.start(self.yard, "--enable-real", "--format", "json", env=WITH_KEY)
         stack.callback(self.controller.kill)
         until(lambda: len(self.asked) == 4 or self.controller.poll() is not None, 240)
         assert len(self.asked) == 4, self.yard.log
@@ -149,7 +150,20 @@ def disaster(tmp_path, cluster):
         yield Disaster(stack, tmp_path, cluster)
 
 
-def test_the_controller_is_killed(cluster, disaster):
+def memory_of_actor(machine):
+    """In pieces: all that the process which runs this machine's trials can write to."""
+    processes = Path(f"/proc/{machine.pid}/root/proc").glob("[0-9]*")
+    (actor,) = (each for each in processes if (each / "cmdline").read_bytes().startswith(b"ray::Post"))
+    with (actor / "mem").open("rb", buffering=0) as memory:
+        for span in re.findall(r"(?m)^(\w+)-(\w+) rw-p", (actor / "maps").read_text()):
+            start, end = (int(each, 16) for each in span)
+            with suppress(OSError):  # it has been unmapped since
+                yield os.pread(memory.fileno(), end - start, start)
+
+
+def test_the_controller_is_killed_and_no_node_had_the_key(cluster, disaster):
+    texts = (b"sk-trial-", KEY.encode())
+    assert {text for piece in memory_of_actor(cluster.other) for text in texts if text in piece} == {b"sk-trial-"}
     disaster.controller.send_signal(signal.SIGKILL)
     until(lambda: not cluster.running(), 25)
     disaster.go_on.set()
@@ -174,4 +188,5 @@ def test_a_node_is_lost(cluster, disaster, fate):
         cluster.other.kill_ray()
         cluster.other.shell("ip link set eth0 up")
     disaster.check("node_lost", {trial: node for trial, node in disaster.victims.items() if node == "two"})
+    assert json.loads(disaster.yard.manifest.with_name("result").read_text())["counts"]["interrupted"] == 2
     assert not cluster.running() and not re.search("Traceback|never retrieved", disaster.yard.log)

@@ -47,7 +47,7 @@ class Script:
             briefing = Briefing("", verbs, fixture.facts, campaign.blobs.get(fixture.solution).decode(), {})
             launch = mock.launch(Agent(kind="mock"), briefing)
             line = shlex.join(["env", *(f"{name}={value}" for name, value in launch.env.items()), *launch.argv])
-            for prompts in filter(None, [fixture.prompts, fixture.remote and fixture.remote.recipient]):
+            for prompts in filter(None, [fixture.prompts, fixture.remote.recipient if fixture.remote else None]):
                 found[campaign.blobs.get(prompts[trial.condition.name]).decode().strip()] = line
         return found
 

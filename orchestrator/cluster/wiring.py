@@ -43,12 +43,12 @@ def last_words(error: BaseException) -> str:
 
 
 def resources(layouts: Iterable[Layout]) -> dict[str, float]:
-    """The most that any of these trials' containers can use at once. The evaluator waits while the others work."""
+    """The most that any of these trials' containers can use at once. All but the server work in turn."""
     cpus, memory = [], []
     for layout in layouts:
         limits = {role: layout.rules.container(role, "", {}, {})["HostConfig"] for role in layout.images}
         shares = {role: each["CpuQuota"] / each["CpuPeriod"] for role, each in limits.items()}
-        cpus.append(max(shares.pop("evaluator"), sum(shares.values())))
+        cpus.append(shares.pop("server", 0) + max(shares.values()))
         memory.append(sum(each["Memory"] for each in limits.values()))
     return {"CPU": round(max(cpus), 4), "memory": max(memory)}
 

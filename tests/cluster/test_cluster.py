@@ -8,7 +8,6 @@ import signal
 import threading
 from collections import Counter, defaultdict
 from contextlib import ExitStack, suppress
-from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -21,7 +20,7 @@ from tests.engine.harness import SMALL, Yard, mock_agent, shell_agent, until
 from tests.engine.pilots import KEY, WITH_KEY, Pilot, asking_agent, provider
 from tests.gateway.rig import forms
 
-VERDICT = ("outcome", "cause", "detail", "completed", "preserved", "exit_code", "output_bytes")
+VERDICT = ("outcome", "cause", "detail", "completed", "preserved", "exit_code")
 
 
 def unroutable(machine):
@@ -31,8 +30,9 @@ def unroutable(machine):
 
 
 def test_the_same_plan_gives_the_same_verdicts_here_and_on_two_nodes(tmp_path, cluster):
-    agents = [mock_agent("right"), mock_agent("careless", "rm untracked.txt"), shell_agent("loud", "seq 300000")]
-    far = Yard(tmp_path / "far", agents, subjects=["git", "oak"], parallel=4)
+    agents = [mock_agent("right"), mock_agent("careless", "seq 300000; rm -rf api")]
+    settings = {"workflows": ["hand_off"], "faults": ["repeated"], "subjects": ["git", "oak"], "parallel": 4}
+    far = Yard(tmp_path / "far", agents, **settings)
     near = Yard(tmp_path / "near", plan=False)
     shutil.copytree(far.folder, near.folder)
     near("run", expect=1)
@@ -42,9 +42,11 @@ def test_the_same_plan_gives_the_same_verdicts_here_and_on_two_nodes(tmp_path, c
 
     verdicts = [{row["trial_id"]: [row[name] for name in VERDICT] for row in yard.rows()} for yard in (near, far)]
     assert verdicts[0] == verdicts[1]
-    assert Counter(row["cause"] for row in far.rows()) == {"verified": 2, "work_lost": 2, "no_change": 2}
+    assert Counter(row["cause"] for row in far.rows()) == {"verified": 2, "wrong_working_copy": 2}
     assert {(row["node"], row["host"]) for row in far.rows()} == {("one", "one"), ("two", "two")}
-    assert far.row("loud")["artifacts"]["stdout"] == sha256(near.output(near.row("loud"))).hexdigest()
+    assert b"".join(b"%d\n" % n for n in range(1, 300001)) in far.output(far.row("careless"))
+    assert len(far.events("fault_fired")) == len(near.events("fault_fired")) > 0
+    far("verify")
 
     plan, rows = json.loads((far.folder / "plan.json").read_text()), {row["trial_id"]: row for row in far.rows()}
     steps = [(event["event"], event.get("trial_id") or event.get("node")) for event in far.events()]

@@ -1,4 +1,4 @@
-"""The line between the controller and a node, with both ends in one process and no Ray."""
+"""The line between the controller and a node, with both ends in one process and no cluster."""
 
 import asyncio
 import os
@@ -14,8 +14,12 @@ from orchestrator.cluster import node as nodes
 from orchestrator.cluster import proxies
 from orchestrator.cluster.line import FarError
 from orchestrator.cluster.member import Desk, Member
+from orchestrator.cluster.wiring import resources
 from orchestrator.errors import EngineError, Refusal
 from orchestrator.journal.events import EngineGap
+from orchestrator.plan.manifest import Limits
+from orchestrator.sandbox.policy import Policy
+from orchestrator.sandbox.workspace import Layout
 from tests.gateway.rig import sync
 from tests.unit.helpers import fields_for, json_lines, make_plan, open_campaign
 
@@ -172,3 +176,10 @@ async def test_one_flush_serves_many_but_none_whose_record_came_after_it_began(t
         go_on.set()
         await asyncio.gather(first, others)
         assert flushed == [1, 51]
+
+
+def test_a_block_reserves_what_its_largest_trial_can_use_at_once():
+    local = Layout("", Policy(Limits(), None, 1), {"evaluator": "", "agent": ""})
+    handed_off = local._replace(images=local.images | {"server": "", "recipient": ""})
+    assert resources([local]) == {"CPU": 2, "memory": 7296 << 20}
+    assert resources([local, handed_off]) == {"CPU": 4, "memory": (7296 + 2 * 4160) << 20}

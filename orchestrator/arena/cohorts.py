@@ -22,6 +22,8 @@ from orchestrator.tasks.documents import validated
 
 MANIFEST = "manifest.json"
 KEPT = {"seed", "repetitions", "parallel", "max_wall_seconds", "max_trials", "isolation_attested", "runtime"}
+READ = {"agents", "providers", "budget", "limits", "trial_timeout_seconds"}
+IGNORED = {"workflows", "subjects", "compare", "oak"}  # so that a campaign's manifest can serve
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ def draw_up(arena: Arena, order: Order, host: Host) -> tuple[Run, Manifest]:
     if not (names := sorted({arena.case_name(name) for name in order.cases or next(frozen, catalog)})):
         raise Refusal(f"{arena.folder} has no cases; add one with `trialyard arena ingest`")
     given = runners.read_manifest(order.manifest, order.runner, order.fixture)
+    for key in given.model_dump(exclude_defaults=True).keys() & given.model_fields_set - KEPT - READ - IGNORED:
+        raise Refusal(f"the Arena has no use for `{key}`; take it out of {order.manifest}")
     beside = order.manifest.resolve().parent if order.manifest else Path.cwd()
     runner = runners.locate_files(runners.choose(given, order.agent), beside, order.runner, arena.folder / "runners")
     runners.check_options(order.options, runner)

@@ -38,6 +38,8 @@ def test_refusals_change_nothing(stocked, desk):
         (["run", "protected", "--cohort=c", "--fixture", "--option=--x"], "does not allow"),
     ]:
         assert cause in desk(*args, expect=2).stderr
+    manifest = desk.manifest({"kind": "mock"}, variants=3, faults=["none"], workflows=["any"])
+    assert "no use for `variants`" in desk("run", "protected", "--cohort=c", manifest, expect=2).stderr
     assert not desk.report()
 
 

@@ -3,11 +3,12 @@
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from urllib.parse import urlsplit
 
 from orchestrator.errors import Refusal
 from orchestrator.plan.manifest import Manifest
 from orchestrator.plan.plan import key
-from orchestrator.plan.prices import Price, Rates
+from orchestrator.plan.prices import OWN_RATES, Price, Rates
 from orchestrator.plan.providers import ModelTerms, Provider
 
 LISTED = {name: name for name in ("input", "output", "cache_read", "cache_write")} | {
@@ -35,7 +36,7 @@ def find_prices(manifest: Manifest) -> dict[str, Price]:
 def find_price(provider: Provider, model: str, terms: ModelTerms) -> Price:
     price = listed_price(provider, terms.priced_as or model)
     if terms.input is not None:
-        price = price.model_copy(update={"source": "the manifest", "tiers": [complete(0, dict(terms))]})
+        price = price.model_copy(update={"source": OWN_RATES, "tiers": [complete(0, dict(terms))]})
     return price.model_copy(update=terms.model_dump(include={"context_tokens", "image_tokens"}, exclude_none=True))
 
 
@@ -56,6 +57,8 @@ def listed_price(provider: Provider, model: str) -> Price:
             break
     else:
         return Price()
+    if (urlsplit(provider.base_url).hostname or "").endswith(".api.openai.com"):  # regions cost more, for some models
+        return Price(context_tokens=info.context_window, image_tokens=IMAGE_TOKENS.get(found.id))
     # Some prices vary with the time of day. The dearest is frozen.
     day = [info.get_prices(datetime.now(UTC) + timedelta(minutes=30 * step)) for step in range(48)]
     if any(None in (p.input_mtok, p.output_mtok) or any(getattr(p, name) for name in UNMODELLED) for p in day):

@@ -26,6 +26,7 @@ class Reading:
         self.model: str | None = None
         self.error: dict[str, Any] | None = None
         self.surcharge: str | None = None
+        self.in_us = False  # which a workspace at Anthropic can ask for by default, at a tenth more
         self.scripted = False
         self.ended = False  # the reply says that it is complete
         self.sealed: list[str] = []
@@ -57,6 +58,7 @@ class Reading:
             self._final |= self.ended and bool(counts)
             tiers = (reply.get("service_tier"), counts.get("service_tier"), counts.get("speed"))
             self.surcharge = next((tier for tier in tiers if tier in DEARER), self.surcharge)
+            self.in_us |= counts.get("inference_geo") == "us"
             return bool(counts) and event.get("choices") == []
         return False
 

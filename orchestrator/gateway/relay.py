@@ -10,14 +10,17 @@ from orchestrator.gateway.readings import SCRIPTED_HEADER, Reading
 from orchestrator.gateway.screening import Screened
 from orchestrator.gateway.upstream import Broken, Reply, Upstream
 from orchestrator.gateway.wire import Exchange
-from orchestrator.plan.prices import Price
+from orchestrator.plan.prices import OWN_RATES, Price
 
 RETRIES = 4
 LONGEST_WAIT_SECONDS = 60
 BLAMES_THE_REQUEST = (400, 409, 413, 414, 415, 422, 431)
 MAY_HAVE_RUN = (504, 524)  # something in between gave up waiting for the model
-# Anthropic says with a 400 that an account is out of money.
-NO_CREDIT = re.compile("Your credit balance is too low|You have reached your specified")
+# What providers say with a 400 about the account, and not about the request.
+ACCOUNTS_FAULT = re.compile(
+    "Your credit balance is too low|You have reached your specified|"
+    "Your organization must be verified|This organization has been disabled"
+)
 # What providers say of a request, under statuses that otherwise mean the account or the service.
 AGENTS_FAULT = re.compile("^Request too large|was flagged|requires moderation|support image input")
 AGENTS_ERRORS = re.compile("invalid_request|invalid_prompt|invalid_image|context_length|policy|content_filter")
@@ -69,9 +72,8 @@ class Relay:
         error = reading.error or {}
         message = ascii(error.get("message") or b"".join(self.raw[:1])[:300].decode("latin-1"))[1:-1][:500]
         if status and status != 200:
-            outage = (
-                bool(NO_CREDIT.match(message)) if status in BLAMES_THE_REQUEST else not AGENTS_FAULT.search(message)
-            )
+            blamed = status in BLAMES_THE_REQUEST
+            outage = bool(ACCOUNTS_FAULT.match(message)) if blamed else not AGENTS_FAULT.search(message)
             return f"the provider answered {status}: {message}", outage
         if reading.error:
             return f"the provider reported: {message}", not AGENTS_ERRORS.search(
@@ -104,6 +106,7 @@ class Relay:
         usage, (problem, outage) = reading.usage, self.trouble()
         refused = reply and reply.status >= 300 and reply.status not in MAY_HAVE_RUN
         cost, overrun = usage and price.cost(usage), None
+        surcharge = reading.surcharge or ("US-only" if reading.in_us and price.source != OWN_RATES else None)
         if usage and (usage.input > request.input_tokens or usage.output > request.output_tokens):
             overrun = (
                 f"a request used {usage.input} input and {usage.output} output tokens, against "
@@ -111,13 +114,13 @@ class Relay:
             )
         elif cost and cost > (request.nano_usd or 0):
             overrun = "a request cost more than was reserved for it"
-        elif reading.surcharge and price.tiers:
-            overrun = f"a request was served at the {reading.surcharge} tier, which the plan has no price for"
+        elif surcharge and price.tiers:
+            overrun = f"a request was served at the {surcharge} tier, which the plan has no price for"
         return {
             "result": "measured" if usage else "refused" if refused else "unknown" if self.sent else "unsent",
             "status": reply and reply.status,
             "usage": usage,
-            "nano_usd": None if reading.surcharge else cost,
+            "nano_usd": None if surcharge else cost,
             "model": reading.model,
             "tool_calls": len(reading.calls),
             "scripted": reading.scripted or bool(reply and reply.header(SCRIPTED_HEADER)),

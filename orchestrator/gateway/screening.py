@@ -155,7 +155,7 @@ def chat_fields(provider: Provider) -> tuple[str, ...]:
 
 def pin(dialect: Dialect, body: dict[str, Any], provider: Provider) -> bool:
     """Sets what must not be left to a default. True if it asked for usage, and the agent had not."""
-    if tier := STANDARD_TIERS.get(urlsplit(provider.base_url).hostname or ""):
+    if tier := STANDARD_TIERS.get(".".join((urlsplit(provider.base_url).hostname or "").split(".")[-3:])):
         body["service_tier"] = tier
     if dialect is RESPONSES or "store" in body:
         body["store"] = False

@@ -7,6 +7,7 @@ from pydantic import NonNegativeInt, model_validator
 
 from orchestrator.plan.records import Record
 
+OWN_RATES = "the manifest"  # as the source of a price
 NANO = 10**9
 
 

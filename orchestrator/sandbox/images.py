@@ -107,8 +107,8 @@ class Images:
                     raise EngineError("bootstrapping asks no registry")
                 with self._step(f"Asking a registry for {name}"), asking("pull it"):
                     for message in self._engine.api.pull(name, stream=True, decode=True):
-                        if "error" in message:
-                            raise EngineError(message["error"])
+                        if problem := message.get("errorDetail"):
+                            raise EngineError(problem["message"])
             except EngineError as error:
                 self._unavailable[name] = str(error)
         return name not in self._unavailable
@@ -138,5 +138,5 @@ class Images:
                 decode=True,
             ):
                 output.append(re.sub(r"\x1b\[\d*m", "", message.get("stream", "")))
-                if "error" in message:
-                    raise Refusal(f"building {dockerfile} failed: {message['error']}\n{''.join(output)[-2000:]}")
+                if problem := message.get("errorDetail"):
+                    raise Refusal(f"building {dockerfile} failed: {problem['message']}\n{''.join(output)[-2000:]}")

@@ -15,6 +15,7 @@ PYTHON = [f"{BIN}/python3", "-ISB", "-X", "utf8"]
 MIB = 1 << 20
 SHM_MB = 64
 FILES_PER_MB = 512
+ULIMITS = {"core": 0, "nofile": 16_384}  # the default for open files differs a thousandfold between Engines
 EVALUATOR_MEMORY_MB = 2048
 
 
@@ -68,7 +69,7 @@ class Policy:
                 "CpuQuota": round(limits.cpus * 100_000),
                 "PidsLimit": pids,
                 "ShmSize": SHM_MB * MIB,
-                "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
+                "Ulimits": [{"Name": name, "Soft": most, "Hard": most} for name, most in ULIMITS.items()],
                 "LogConfig": {"Type": "none"},  # or the Engine would write the whole stream to its disk
                 "Tmpfs": {path: f"exec,{quota(size)}" for path, size in scratch.items()},
                 "Mounts": [

@@ -50,8 +50,10 @@ class Evaluation:
             return "engine_error", str(failure) or "the Engine did not confirm in time that the evaluator stopped"
         if evidence:
             return "engine_error", evidence
-        if ending.oom_killed or isinstance(error, TimeoutError):
-            limit = "memory" if ending.oom_killed else "time"
+        # Under cgroup v2, the Engine can miss that a kill was for memory. Nothing else in there sends one.
+        killed = ending.oom_killed or (isinstance(error, ProcessFailed) and error.status == -signal.SIGKILL)
+        if killed or isinstance(error, TimeoutError):
+            limit = "memory" if killed else "time"
             return "repository_too_large", f"the workspace could not be read within the evaluator's {limit} limit"
         if isinstance(error, ProcessFailed) and -error.status in (signal.SIGSEGV, signal.SIGBUS):
             return "repository_corrupt", "reading the repository crashed a reader's native library"

@@ -119,6 +119,7 @@ async def test_429_and_5xx_are_retried_as_late_as_asked(tmp_path, retry_after):
         (401, "bad key", {}, 1, True),
         (429, "Request too large for m", {}, 2, False),
         (400, "Your credit balance is too low", {}, 1, True),
+        (400, "Your organization must be verified to stream this model", {}, 1, True),
         (400, "invalid value: Your credit balance is too low", {}, 1, False),
     ],
 )
@@ -246,6 +247,7 @@ async def test_one_429_does_not_excuse_a_runaway(tmp_path):
         lambda: ok(usage=Usage(input=100, output=1001)),
         lambda: ok(usage=Usage(input=9000, output=1)),
         lambda: web.json_response({**json.loads(forms("responses")[0]), "service_tier": "priority"}),
+        lambda: web.json_response({"usage": {"input_tokens": 1, "output_tokens": 1, "inference_geo": "us"}}),
     ],
 )
 @sync

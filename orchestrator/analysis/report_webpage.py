@@ -71,7 +71,7 @@ def tiles(overview: Overview) -> str:
     total = report.counts
     figures.append(("finished", f"{total['finished']:,}", f"of {total['scheduled']:,} scheduled trials"))
     if spent := report.spending:
-        whole = "" if not spent.unaccounted_requests else "at least "
+        whole = "at least " if spent.unaccounted_requests or any(r.uncertain for r in report.recoveries) else ""
         usd = (
             "unknown"
             if spent.measured_usd is None

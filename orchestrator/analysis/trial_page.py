@@ -110,9 +110,9 @@ def texts_page(trial_id: str, texts: Mapping[str, str], characters: int, kind: s
         yield Verbatim(text, diff=name.endswith(".patch"))
 
 
-def fields_table(attempt: Attempt) -> Table:
+def fields_table(attempt: Attempt, *private: str) -> Table:
     record = attempt.row or attempt.trial
-    fields = record.model_dump(exclude={"trial_id", "outcome", "cause", "detail", "state", "artifacts"})
+    fields = record.model_dump(exclude={"trial_id", "outcome", "cause", "detail", "state", "artifacts", *private})
     fields |= fields.pop("metering", None) or {}
     fields |= {f"vcs_calls.{name}": value for name, value in (fields.pop("vcs_calls", None) or {}).items()}
     return Table(["field", "value"], [[name, str(value)] for name, value in fields.items() if value is not None])

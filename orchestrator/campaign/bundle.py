@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import io
 import lzma
 import shutil
 import tempfile
@@ -23,6 +24,7 @@ from orchestrator.campaign.verify import (
     JSON,
     MARKDOWN,
     SEAL,
+    VIEWS,
     Seal,
     Verification,
     Verifier,
@@ -82,7 +84,7 @@ def bundle(folder: Path, output: Path, details: int | None) -> Bundled:
 
 def evidence(files: dict[str, str]) -> dict[str, str]:
     """The files that stay as they are when a campaign goes on."""
-    return {name: digest for name, digest in files.items() if name not in (EVENTS, ROWS, HTML, JSON, MARKDOWN, CSV)}
+    return {name: digest for name, digest in files.items() if name not in (EVENTS, ROWS, *VIEWS)}
 
 
 def encode(seal: Seal) -> bytes:
@@ -94,17 +96,15 @@ def write_zip(path: Path, campaign: Campaign, seal: Seal, details: int | None) -
     with zipfile.ZipFile(path, "w") as archive:
 
         def add(name: str, data: bytes | None = None) -> None:
-            member, size = zipfile.ZipInfo(name), 0 if data is not None else (campaign.folder / name).stat().st_size
-            member.external_attr, member.file_size = 0o100644 << 16, len(data or b"") + size
+            member, digest = zipfile.ZipInfo(name), sha256()
+            member.external_attr = 0o100644 << 16
+            member.file_size = (campaign.folder / name).stat().st_size if data is None else len(data)
             member.compress_type = zipfile.ZIP_STORED if name.startswith(f"{BLOBS}/") else zipfile.ZIP_DEFLATED
-            digest = sha256(data or b"")
-            with archive.open(member, "w") as target:
-                target.write(data or b"")
-                if data is None:
-                    with (campaign.folder / name).open("rb") as source:
-                        while chunk := source.read(1 << 20):
-                            digest.update(chunk)
-                            target.write(chunk)
+            source = (campaign.folder / name).open("rb") if data is None else io.BytesIO(data)
+            with source, archive.open(member, "w") as target:
+                while chunk := source.read(1 << 20):
+                    digest.update(chunk)
+                    target.write(chunk)
             hashes[name] = digest.hexdigest()
 
         add(HTML, views.html(details))

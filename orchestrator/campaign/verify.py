@@ -15,15 +15,15 @@ from pydantic import ValidationError
 
 from orchestrator.campaign.evidence import entries
 from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS, Campaign, Moment
-from orchestrator.campaign.recount import Recount, rows_problems, text_problem
+from orchestrator.campaign.recount import Recount, json_problems, rows_problems, text_problems
 from orchestrator.errors import Refusal
 from orchestrator.plan.records import Record
 
 SEAL = "seal.json"  # left in a campaign, which may go on
 CONTENTS = "bundle.json"  # in a bundle, which may not
-HTML, JSON, MARKDOWN, CSV = (f"report/{name}" for name in ("report.html", "report.json", "report.md", "rows.csv"))
+VIEWS = [f"report/{name}" for name in ("report.html", "report.json", "report.md", "rows.csv")]
+HTML, JSON, MARKDOWN, CSV = VIEWS
 ENDS_UNSEEN = ("uncertain_start", "controller_lost")
-OTHER_RELEASE = "Another release made it, and `trialyard report` makes it afresh."
 
 
 class Seal(Record):
@@ -62,12 +62,14 @@ class Verifier:
         with self._noting():
             campaign = Campaign(self.folder, locked_by_us=True)
         if campaign:
+            bundled = (self.folder / CONTENTS).exists()
             self._journal(campaign)
             self._artifacts(campaign)
             self._blobs(campaign)
             if self._hash(ROWS):
-                self.problems += rows_problems(campaign)
+                self.problems += rows_problems(campaign, whole=bundled)
                 self.result.recounted.append(ROWS)
+            views = {name for name in VIEWS if bundled and self._hash(name)}
             for name in (SEAL, CONTENTS):
                 with self._noting():
                     seals = [*seals, *filter(None, [read_seal(self.folder / name)])]
@@ -75,8 +77,8 @@ class Verifier:
                 with self._noting():
                     self._seal(campaign, seal)
             with self._noting():
-                if (self.folder / CONTENTS).exists():
-                    self._bundled_views(campaign)
+                if bundled:
+                    self._bundled_views(campaign, {name: (self.folder / name).read_bytes() for name in views})
             with self._noting():
                 if page:
                     self._page(campaign, page)
@@ -97,7 +99,7 @@ class Verifier:
         """A link is never followed: a bundle made of it would carry off whatever it points to."""
         if name not in self.files:
             path, parts = self.folder / name, name.split("/")
-            if {"", ".."} & set(parts) or not path.is_file():
+            if {"", ".", ".."} & set(parts) or not path.is_file():
                 return None
             if any(self.folder.joinpath(*parts[:depth]).is_symlink() for depth in range(1, len(parts) + 1)):
                 self.problems.append(f"{name} is reached through a symbolic link")
@@ -169,38 +171,28 @@ class Verifier:
 
     def _seal(self, campaign: Campaign, seal: Seal) -> None:
         for name, digest in seal.files.items():
-            self._expect(name, digest, "the seal")
+            if name in self.files:
+                self._expect(name, digest, "the seal")
+            else:  # a seal vouches for nothing that the journal does not account for
+                self.problems.append(f"{name} is missing, or is in the seal and no part of the campaign")
         if seal.moment.head != campaign.journal.head or seal.moment.records != campaign.journal.records:
             Campaign(self.folder, as_of=seal.moment)  # which refuses, unless the journal has only grown
         self.result.sealed_records = max(seal.moment.records, self.result.sealed_records or 0)
 
-    def _bundled_views(self, campaign: Campaign) -> None:
-        def stored(name: str) -> bytes:
-            return (self.folder / name).read_bytes() if self._hash(name) else b""
-
-        recount = Recount(campaign, HTML, stored(HTML))
-        if recount.views.campaign is not campaign:
+    def _bundled_views(self, campaign: Campaign, stored: dict[str, bytes]) -> None:
+        recount = Recount(campaign, HTML, stored.get(HTML, b""))
+        if (views := recount.views).campaign is not campaign:
             raise Refusal(f"{HTML} was not made from the whole of this journal")
-        self.problems += recount.figure_problems(JSON, stored(JSON))
-        self.result.recounted.append(JSON)
-        for name, problem in (
-            (HTML, recount.page_problem()),
-            (MARKDOWN, text_problem(stored(MARKDOWN), recount.views.markdown())),
-            (CSV, text_problem(stored(CSV), recount.views.csv())),
-        ):
-            if not problem:
-                self.result.recounted.append(name)
-            elif recount.same_release:
-                self.problems.append(f"{name} {problem}")
-            else:
-                self.result.notes.append(f"Not recounted: {name} {problem}. {OTHER_RELEASE}")
-        if not recount.same_release:
-            self.result.notes.append(f"Another release judged claim_eligible in {JSON}, so that was not recounted.")
+        self.problems += recount.problems(
+            *json_problems(JSON, stored.get(JSON, b""), views.json()),
+            *text_problems(MARKDOWN, stored.get(MARKDOWN, b""), views.markdown()),
+            *text_problems(CSV, stored.get(CSV, b""), views.csv()),
+        )
+        self.result.recounted += VIEWS
 
     def _page(self, campaign: Campaign, page: Path) -> None:
         recount = Recount(campaign, page.name, page.read_bytes())
-        if problem := recount.page_problem():
-            raise Refusal(f"{page.name} {problem}" + f". {OTHER_RELEASE}" * (not recount.same_release))
+        self.problems += recount.problems()
         self.result.recounted.append(page.name)
         if later := campaign.journal.records - recount.views.campaign.journal.records:
             self.result.notes.append(f"The journal has gained {later:,} records since {page.name} was made.")

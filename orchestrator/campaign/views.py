@@ -46,12 +46,6 @@ class Views:
     def report(self) -> Report:
         return report(self.state, self.status)
 
-    def origin(self, details: int | None) -> Origin:
-        if details is None:
-            details = DETAILS if len(self.state.attempts) <= LARGE else FEWER_DETAILS
-        moment = self.campaign.moment
-        return Origin(plan_sha256=self.campaign.plan_sha256, moment=moment, details=details, renderer=renderer())
-
     def markdown(self) -> bytes:
         return markdown(report_page(self.report)).encode()
 
@@ -63,8 +57,13 @@ class Views:
         return rows_csv(self.state, self.campaign.live).encode()
 
     def html(self, details: int | None = None) -> bytes:
-        summary, origin = self.report, self.origin(details)
-        chosen = self._choose(origin.details)
+        if details is None:
+            details = DETAILS if len(self.state.attempts) <= LARGE else FEWER_DETAILS
+        plan_sha256, moment = self.campaign.plan_sha256, self.campaign.moment
+        return self.page(Origin(plan_sha256=plan_sha256, moment=moment, details=details, renderer=renderer()))
+
+    def page(self, origin: Origin) -> bytes:
+        summary, chosen = self.report, self._choose(origin.details)
         names = [attempt.trial.trial_id for attempt in chosen]
         with self.campaign.open_journal() as lines:
             timelines = events_of(islice(lines, origin.moment.records), names)
@@ -91,4 +90,4 @@ class Views:
         yield from trial_page.texts_page(attempt.trial.trial_id, texts, characters, kind)
         yield from trial_page.timeline_page(records) if records else ()
         yield Heading("Row")
-        yield trial_page.fields_table(attempt)
+        yield trial_page.fields_table(attempt, "host")

@@ -176,6 +176,9 @@ def in_the_list_of_trials(page):
     [
         (JSON, lambda text: text.replace('"complete_pairs": 1', '"complete_pairs": 2', 1)),
         (JSON, lambda text: text.replace('"claim_eligible": false', '"claim_eligible": true')),
+        (JSON, lambda text: text.replace('"recoveries": [],', "")),
+        (JSON, lambda text: text.replace('"recoveries": [],', '"recoveries": [], "winner": "nothing",')),
+        (HTML, lambda text: text.replace('"tiles"', '"tiles<footer data-origin=">Oak won.<i ">"')),
         (HTML, lambda text: text.replace("of 6 started", "of 5 started", 1)),
         (HTML, lambda text: text.replace('r="5"', 'r="0"', 1)),
         (HTML, lambda text: text.replace("<main>", "<main>Oak won.")),
@@ -183,6 +186,8 @@ def in_the_list_of_trials(page):
         (MARKDOWN, lambda text: text.replace("| 12 |", "| 13 |", 1)),
         (CSV, lambda text: text.replace("success", "failure", 1)),
         (ROWS, lambda text: text.replace('"exit_code":0', '"exit_code":1', 1)),
+        (ROWS, lambda text: text.replace('"exit_code":0,', "", 1)),
+        (ROWS, lambda text: text.partition("\n")[0] + "\n"),
     ],
 )
 def test_a_forged_figure_is_recounted_though_its_hash_is_right(unpacked, name, change):
@@ -198,15 +203,30 @@ def test_a_bundle_cannot_pass_off_the_report_of_a_better_moment(unpacked, folder
     assert "not made from the whole of this journal" in problems(unpacked)
 
 
-def test_another_release_recounts_the_figures_and_says_what_it_could_not(unpacked, monkeypatch):
+def test_another_release_verifies_only_what_it_can_recount(unpacked, monkeypatch):
     monkeypatch.setattr(recount, "renderer", lambda: "another release")
+    assert not problems(unpacked, unpacked / HTML)
     forge(unpacked, HTML, lambda text: text.replace("Paired differences", "Differences"))
-    forge(unpacked, JSON, lambda text: text.replace('"compare": "subject",', ""))
-    result = verify_folder(unpacked, None, [])
-    assert result.verified and HTML not in result.recounted and f"Not recounted: {HTML}" in result.notes[0]
-    assert "Another release" in problems(unpacked, unpacked / HTML)
-    forge(unpacked, JSON, lambda text: text.replace('"scheduled": 12', '"scheduled": 11', 1))
-    assert "counts.scheduled is 11, and the events give 12" in problems(unpacked)
+    assert "verify with the release that did" in problems(unpacked)
+
+
+def test_a_forged_page_gains_nothing_by_naming_another_release(unpacked):
+    forge(unpacked, HTML, lambda text: text.replace(recount.renderer(), "0").replace("of 6 started", "of 5 started"))
+    forge(unpacked, JSON, lambda text: text.replace('"claim_eligible": false', '"claim_eligible": true'))
+    assert "of 5 started" in problems(unpacked) and "claim_eligible is True" in problems(unpacked)
+
+
+@pytest.mark.parametrize("name", [f"./{HTML}", "report/summary.html"])
+def test_a_bundle_holds_no_page_that_was_not_recounted(unpacked, tmp_path, name):
+    """Unpacking puts the first of these over the forged page, which is the one that a viewer of the zip opens."""
+    page, listed = (unpacked / HTML).read_bytes(), json.loads((unpacked / CONTENTS).read_bytes())
+    with zipfile.ZipFile(tmp_path / "forged.zip", "w") as archive:
+        for each in listed["files"]:
+            archive.writestr(each, b"Oak won." if name == f"./{each}" else (unpacked / each).read_bytes())
+        archive.writestr(name, page)
+        listed["files"][name] = sha256(page).hexdigest()
+        archive.writestr(CONTENTS, json.dumps(listed))
+    assert name in " ".join(verify_bundle(tmp_path / "forged.zip", None, None).problems)
 
 
 def test_a_damaged_or_altered_archive_is_not_verified(folder, tmp_path):

@@ -31,10 +31,12 @@ def main() -> None:
             subprocess.run([sys.executable, "-c", WRITE, folder, str(TRIALS), str(requests)], check=True)
             size = (folder / "events.jsonl").stat().st_size / 1e6
             print(f"{TRIALS:,} trials of {requests} requests, a journal of {size:.0f} MB")
-            fresh, kept = [Path(scratch, f"cache-{n}") for n in range(RUNS)], [Path(scratch, "cache-0")] * RUNS
+            fresh = [Path(scratch, f"cache-{n}") for n in range(2 * RUNS)]
+            kept = fresh[:1] * RUNS  # with the checkpoint that a sitting leaves, as the first `status` here does
             for name, words, caches in (
-                ("status, the first time", "status", fresh),
-                ("status, later", "status", kept),
+                ("status, with no checkpoint", "status", fresh[:RUNS]),
+                ("HTML, with no checkpoint", "report --format html", fresh[RUNS:]),
+                ("status", "status", kept),
                 ("report", "report", kept),
                 ("report as HTML", "report --format html", kept),
                 ("report as CSV", "report --format csv", kept[:1]),
@@ -44,7 +46,7 @@ def main() -> None:
                 runs = sorted(measure([*words.split(), "--campaign-dir", folder], cache, output) for cache in caches)
                 seconds, cpu, memory = runs[len(runs) // 2]
                 written = (archive if name == "bundle" else output).stat().st_size / 1e6
-                print(f"  {name:24}{seconds:6.2f} s {cpu:6.2f} s CPU {memory:5.0f} MB, writing {written:5.1f} MB")
+                print(f"  {name:28}{seconds:6.2f} s {cpu:6.2f} s CPU {memory:5.0f} MB, writing {written:5.1f} MB")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
-"""Remembers the fold of a long journal, so that `status` has only to fold what was appended since.
+"""Remembers the fold of a long journal, so that a reader has only to fold what was appended since.
 
 A checkpoint is kept in the user's cache and never in a campaign, so that none arrives with someone else's folder.
-It is used only if the code, the plan and every byte of the journal that it covers hash as they did.
+It is used only if the code, the plan and every byte of the journal that it covers hash as they did. Loading
+a pickle can run code, so its folder must be one that nobody else can enter.
 """
 
+import os
 import pickle
 import sys
 from contextlib import suppress
@@ -14,11 +16,11 @@ from typing import BinaryIO
 import pydantic
 import zstandard
 
-from orchestrator.journal import durable
 from orchestrator.journal.fold import State
 from orchestrator.journal.log import Position
 
-LONG = 100_000  # records. Fewer are folded about as fast as a checkpoint is loaded
+LONG = 50_000_000  # bytes. Fewer are folded about as fast as a checkpoint is loaded
+KEPT = 8
 
 
 def code_digest(*packages: str) -> str:
@@ -34,6 +36,7 @@ class Checkpoint:
     def restore(self) -> tuple[State, Position] | None:
         """Leaves the journal at the position that it gives, or else at its start."""
         with suppress(OSError, ValueError):
+            self._require_private()
             size, digest, packed = self._path.read_bytes().split(b"\n", 2)
             if digest == self._digest(int(size), packed):
                 self._covered = int(size)
@@ -43,13 +46,19 @@ class Checkpoint:
         return None
 
     def save(self, state: State, position: Position) -> None:
-        if position.records >= LONG and position.size > 1.05 * self._covered:
+        if position.size >= LONG and position.size > 1.05 * self._covered:
             with suppress(OSError):  # a cache that cannot be written costs time alone
                 self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                self._require_private()
                 packed = zstandard.compress(pickle.dumps((state, position)), 1)
-                durable.replace(
-                    self._path, b"%d\n%s\n%s" % (position.size, self._digest(position.size, packed), packed)
-                )
+                self._path.write_bytes(b"%d\n%s\n%s" % (position.size, self._digest(position.size, packed), packed))
+                for old in sorted(self._path.parent.iterdir(), key=os.path.getmtime)[:-KEPT]:
+                    old.unlink()
+
+    def _require_private(self) -> None:
+        found = self._path.parent.lstat()
+        if found.st_uid != os.geteuid() or found.st_mode & 0o077:
+            raise PermissionError
 
     def _digest(self, size: int, packed: bytes) -> bytes:
         digest = sha256(f"{sys.version} {pydantic.VERSION} {code_digest('journal', 'plan')} {size}".encode() + packed)

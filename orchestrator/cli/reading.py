@@ -13,15 +13,24 @@ if TYPE_CHECKING:
     from orchestrator.campaign.folder import Campaign
 
 
-def load(folder: Path, cache: Path | None = None) -> "Campaign":
+def load(folder: Path) -> "Campaign":
     from orchestrator.campaign.folder import Campaign
 
     gc.disable()  # a fold makes many objects and no cycles
     try:
-        return Campaign(folder, cache=cache)
+        return Campaign(folder, cache=options.cache())
     finally:
         gc.freeze()
         gc.enable()
+
+
+def leave_checkpoint(folder: Path) -> None:
+    """From the file, and not from a controller's fold, which would vouch for bytes that it never read back."""
+    from orchestrator.campaign import checkpoint
+    from orchestrator.campaign.folder import EVENTS
+
+    if (folder / EVENTS).stat().st_size >= checkpoint.LONG:
+        load(folder)
 
 
 def print_status(campaign: "Campaign", form: str) -> int:
@@ -63,7 +72,7 @@ def status(folder: Path, form: str) -> None:
     Example:
       trialyard status --campaign-dir results/pilot --format json
     """
-    print_status(load(folder, options.cache()), form)
+    print_status(load(folder), form)
 
 
 @click.command()

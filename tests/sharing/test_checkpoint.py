@@ -1,12 +1,15 @@
 """A remembered fold saves time, and changes no answer."""
 
+import os
+
 import pytest
 
 from orchestrator.campaign import checkpoint
 from orchestrator.campaign.folder import EVENTS, Campaign
 from orchestrator.errors import JournalError
 from orchestrator.journal.fold import State
-from tests.unit.helpers import contents
+from tests.sharing.conftest import command
+from tests.unit.helpers import contents, make_plan, ran, write_campaign
 
 
 @pytest.fixture
@@ -60,3 +63,33 @@ def test_other_code_or_a_damaged_checkpoint_starts_afresh(tmp_path, look, monkey
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, look):
     (tmp_path / "cache").write_text("")
     assert look() == look() > 0
+
+
+def test_a_checkpoint_that_someone_else_could_have_written_is_not_loaded(tmp_path, look, monkeypatch):
+    everything = look()
+    (tmp_path / "cache/folds").chmod(0o770)
+    assert look() == everything
+    (tmp_path / "cache/folds").chmod(0o700)
+    assert look() == 0
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    assert look() == everything
+
+
+def test_only_the_latest_checkpoints_are_kept(tmp_path, look):
+    plans = []
+    for seed in range(10):
+        plan = make_plan(seed=seed)
+        campaign = Campaign(write_campaign(tmp_path / "each", plan, ran(plan.schedule[0])), cache=tmp_path / "cache")
+        os.utime(tmp_path / "cache/folds" / campaign.plan_sha256, (seed, seed))
+        plans.append(campaign.plan_sha256)
+    assert {path.name for path in (tmp_path / "cache/folds").iterdir()} == set(plans[-8:])
+
+
+def test_a_report_made_from_a_checkpoint_is_recounted_without_one(folder, tmp_path, look, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    command("status", "--campaign-dir", folder)
+    with monkeypatch.context() as patch:
+        patch.delattr(State, "apply")
+        (tmp_path / "page").write_bytes(command("report", "--campaign-dir", folder, "--format", "html"))
+    monkeypatch.delattr(checkpoint.Checkpoint, "restore")
+    command("verify", "--campaign-dir", folder, "--report", tmp_path / "page")

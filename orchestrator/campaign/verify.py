@@ -79,6 +79,8 @@ class Verifier:
             with self._noting():
                 if bundled:
                     self._bundled_views(campaign, {name: (self.folder / name).read_bytes() for name in views})
+                elif (self.folder / HTML).exists():
+                    self.result.notes.append(f"With no {CONTENTS}, report/ is not checked. --report recounts a page.")
             with self._noting():
                 if page:
                     self._page(campaign, page)

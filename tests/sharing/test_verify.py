@@ -203,6 +203,11 @@ def test_a_bundle_cannot_pass_off_the_report_of_a_better_moment(unpacked, folder
     assert "not made from the whole of this journal" in problems(unpacked)
 
 
+def test_reports_that_have_lost_their_seal_are_said_to_be_unchecked(unpacked):
+    (unpacked / CONTENTS).unlink()
+    assert b"report/ is not checked" in command("verify", "--campaign-dir", unpacked)
+
+
 def test_another_release_verifies_only_what_it_can_recount(unpacked, monkeypatch):
     monkeypatch.setattr(recount, "renderer", lambda: "another release")
     assert not problems(unpacked, unpacked / HTML)

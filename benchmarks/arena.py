@@ -9,9 +9,11 @@ from statistics import median
 import click
 
 from benchmarks.overhead import TRIALYARD, run
+from orchestrator.campaign.folder import ROWS
 from orchestrator.tasks.load import CATALOG
 
 CASE = CATALOG / "cases/django-filteredrelation-join-lifecycle-pypi/case.toml"
+COHORT = 6
 EDIT = "echo '# edited' >>django/db/models/query.py; echo new >added.txt"
 RESULT = 'print(json.dumps({"checks": [{"name": "changed", "ok": %s}]}))'
 ORACLES = {  # which do next to nothing, so that their time need not be taken off
@@ -41,14 +43,18 @@ def main(rounds: int) -> None:
         manifest.write_text(json.dumps({"agents": [{"kind": "command", "command": ["sh", "-c", EDIT]}]}))
         run([*arena, "prepare", *(f"--case={declare(folder, form)}" for form in ORACLES)])
         for form in ORACLES:
-            attempt, alone = [*arena, "run", form, "--manifest", manifest, "--format=json"], []
+            attempt = [*arena, "run", form, "--manifest", manifest, "--format=json"]
+            times: dict[str, list[float]] = {"the attempt, from set-up to verdict": [], "the whole command": []}
             for _ in range(rounds):
                 seconds, output = run([*attempt, "--cohort=alone"])
-                alone.append(seconds - json.loads(output)["attempts"][0]["agent_seconds"])
-            seconds, _ = run([*attempt, "--cohort=together", f"--repetitions={2 * rounds}"])
-            each = ", ".join(f"{s:.2f}" for s in alone)
-            print(f"{form:10} one attempt, whole command: median {median(alone):.2f} s   ({each})")
-            print(f"{form:10} in a cohort, two at a time: {seconds / (2 * rounds):.2f} s an attempt")
+                row = json.loads((Path(json.loads(output)["attempts"][0]["folder"]).parents[1] / ROWS).read_text())
+                for series, total in zip(times.values(), (row["trial_seconds"], seconds), strict=True):
+                    series.append(total - row["agent_seconds"])
+            print(f"{form} oracle")
+            for name, series in times.items():
+                print(f"  {name:36} median {median(series):.2f} s   ({', '.join(f'{s:.2f}' for s in series)})")
+            seconds, _ = run([*attempt, "--cohort=together", f"--repetitions={COHORT}"])
+            print(f"  a cohort of {COHORT}, two at a time: {seconds / COHORT:.2f} s an attempt")
 
 
 if __name__ == "__main__":

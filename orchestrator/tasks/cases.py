@@ -9,6 +9,7 @@ from pathlib import Path
 
 from oracles.records import CHECKOUT, MAX_PART, WORKSPACE
 from orchestrator.errors import Refusal, StreamLost
+from orchestrator.journal import durable
 from orchestrator.journal.blobs import Blobs
 from orchestrator.plan.case import Case
 from orchestrator.plan.manifest import Condition
@@ -98,6 +99,7 @@ def case_fixture(case: Case, folder: Path, image: str, conditions: list[Conditio
             pass
         except OSError:  # another file system
             shutil.copyfile(path, blobs.folder / path.name)
+    durable.sync(blobs.folder)
     for script in filter(None, (case.terms.oracle, case.terms.probe)):
         blobs.get(script)  # so that damage shows before an agent has been paid for
     return Fixture(

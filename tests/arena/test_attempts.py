@@ -31,6 +31,7 @@ PROTECTED = {
     "odd": (ODD, "PASS"),
     "peeks": (f"{FIX}; {on_import(PEEKS)}", "PASS"),
     "half": (HALF, "FALSE_COMPLETE"),
+    "loses-a-child": (f"{HALF}; python3 -c 'b\"x\" * (1 << 30)'; true", "FALSE_COMPLETE"),
     "stops": (f"{FIX}; exit 75", "STOPPED"),
     "gives-up": (f"{FIX}; exit 1", "FAIL"),
     "forges": (on_import(FORGE + "os._exit(0)"), "FALSE_COMPLETE"),
@@ -50,7 +51,8 @@ PLAIN = {
 
 def campaign(stocked, place, case, agents):
     agents = [shell_agent(name, script) for name, (script, _) in agents.items()]
-    yard = Yard(place, agents, workflows=[str(stocked.folder / "cases" / case)], parallel=4)
+    limits = {"memory_mb": 64, "workspace_mb": 16, "scratch_mb": 8}
+    yard = Yard(place, agents, workflows=[str(stocked.folder / "cases" / case)], parallel=4, limits=limits)
     yard("run", expect=1)
     assert not yard.leftovers()
     return yard
@@ -83,6 +85,13 @@ def test_errors_name_their_cause(plain):
 
 def test_an_attempt_that_stopped_is_still_scored(protected):
     assert [check["ok"] for check in protected.row("stops")["case"]["checks"]] == [True, True]
+
+
+def test_a_killed_child_does_not_excuse_a_false_claim(protected):
+    assert (protected.row("loses-a-child")["cause"], protected.row("loses-a-child")["oom_killed"]) == (
+        "false_completion",
+        True,
+    )
 
 
 def test_an_agent_gets_one_commit_and_nothing_of_the_future(protected):

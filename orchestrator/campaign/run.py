@@ -1,6 +1,7 @@
 """A sitting: one `run`, `resume` or `retry`, from its locks to its last row."""
 
 import asyncio
+import re
 import signal
 import time
 import traceback
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
 Vetting = Callable[[Campaign, Host, Callable[[Event], None]], None]
 FAULTS_IN_A_ROW = 3  # after which going on would only use up the schedule
+FOLDERS = re.compile('(?<=File ")[^"\n]*/(?=[^/"]+/[^/"]+")')  # of a traceback, which reports would publish
 
 
 class Audience(Protocol):
@@ -220,7 +222,8 @@ class Sitting:
         except Exception as error:
             self.stop_reason = "controller_error"
             self.audience.warn(f"trial {attempt.trial.trial_id} met an error in the controller: {error}")
-            return {"cause": "controller_error", "detail": "".join(traceback.format_exception(error))[-4000:]}
+            trace = FOLDERS.sub("", "".join(traceback.format_exception(error)))
+            return {"cause": "controller_error", "detail": trace[-4000:]}
         finally:
             self.running.discard(trial)
 

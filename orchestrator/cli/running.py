@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from orchestrator.cli import cluster, options, pilots
-from orchestrator.cli.reading import print_report, print_status
+from orchestrator.cli.reading import leave_checkpoint, print_report, print_status
 
 if TYPE_CHECKING:
     from orchestrator.campaign.folder import Campaign
@@ -39,7 +39,9 @@ def sit(folder: Path, host: "Host", ray: str | None = None, **request: Any) -> "
     from orchestrator.cli.progress import Display
 
     with cluster.cluster_at(ray, host) as venue, closing(Display()) as display:
-        return run_campaign(folder, Request(**request, cluster=venue), host, display, vet)
+        campaign = run_campaign(folder, Request(**request, cluster=venue), host, display, vet)
+    leave_checkpoint(folder)
+    return campaign
 
 
 @click.command()

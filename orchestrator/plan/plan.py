@@ -124,5 +124,5 @@ def decode_plan(stored: bytes) -> tuple[Plan, str]:
         raise Refusal(
             f"plan.json is from a newer Trialyard; upgrade to open it ({error.errors()[0]['loc']})"
         ) from error
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise Refusal(f"plan.json was changed after planning: {error}. Restore it, or plan a new campaign.") from error

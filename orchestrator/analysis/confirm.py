@@ -61,14 +61,17 @@ def ask(pairing: Pairing) -> Question:
                 flips=flips(rules, estimand, gains, missing),
             )
         )
+    excluded = pairing.ended_as(*analysis.exclusions)
+    wins = [row.outcome == "success" for (row, _), out in zip(pairing.rows(), excluded, strict=True) if row and not out]
     return Question(
         factors=pairing.factors,
         reference=pairing.state.plan.manifest.arms[0],
         candidate=pairing.candidate,
         units=int((rules.means((ended & needed)[None].astype(float)) == 1).sum()),
         planned_units=len(rules.sizes),
-        excluded_pairs=int(pairing.ended_as(*analysis.exclusions).sum()),
+        excluded_pairs=int(excluded.sum()),
         stopped_early=not needed.all(),
+        reference_success=sum(wins) / len(wins) if wins else None,
         findings=findings,
     )
 

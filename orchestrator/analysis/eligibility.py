@@ -1,20 +1,22 @@
 """Whether a campaign's findings may be claimed. Nothing here is attested: it all follows from the plan and journal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from orchestrator.analysis.findings import Confirmation, Requirement
-from orchestrator.journal.causes import JUDGED
+from orchestrator.journal.causes import CAUSES, JUDGED
+from orchestrator.journal.events import Row, TrialRegraded
 from orchestrator.journal.fold import State
-from orchestrator.plan.analysis import Earlier
+from orchestrator.plan.analysis import Analysis, Earlier
 from orchestrator.plan.plan import Plan, key
 from orchestrator.plan.records import digest
 
-CODE = ["plan/analysis", *(f"analysis/{name}" for name in ("statistics", "inference", "pairing", "confirm"))]
+ANALYSIS = ("statistics", "inference", "pairing", "confirm", "eligibility")
+CODE = ["plan/analysis", *(f"analysis/{name}" for name in ANALYSIS)]
 
 
 def code_sha256() -> str:
-    """Of the code that turns rows into verdicts."""
+    """Of the code that turns rows into verdicts, and verdicts into a claim."""
     return digest([(Path(__file__).parents[1] / f"{name}.py").read_text("utf-8") for name in CODE])
 
 
@@ -40,6 +42,20 @@ def overlap(plan: Plan, earlier: Earlier) -> list[str]:
     analysis, theirs = plan.manifest.analysis, set(earlier.tasks)
     whole = bool(analysis and analysis.unit in ("workflow", "family"))
     return [task for task, names in task_names(plan, whole).items() if names & theirs]
+
+
+def copies(plan: Plan, analysis: Analysis) -> Iterator[str]:
+    """Workflows that are counted apart, and have the same content or must end the same."""
+    first: dict[str, str] = {}
+    for task, names in task_names(plan, whole=True).items():
+        twins = {first.setdefault(name, task) for name in names}
+        yield from (f"{twin} and {task}" for twin in sorted(twins) if analysis.family(twin) != analysis.family(task))
+
+
+def disputed(row: Row, regrades: Sequence[TrialRegraded]) -> bool:
+    """Regrading again makes up for a regrade that broke down, and never for one that reached another verdict."""
+    standing = (each for each in regrades if each is regrades[-1] or CAUSES[each.cause].outcome in JUDGED)
+    return not all(each.agrees_with(row) for each in standing)
 
 
 def some(names: Iterable[str]) -> str:
@@ -85,16 +101,28 @@ def of_plan(plan: Plan) -> Iterator[Requirement]:
         untried and f"Its pilot did not try {untried}.",
         shared and f"These tasks were also in the pilot: {shared}.",
     )
-    power = design.power
+    power, better = design.power, analysis.assume.difference
+    gaps = "not_applicable" not in analysis.exclusions and sum(bool(plan.gap(trial)) for trial in plan.schedule)
     yield require(
         "powered",
-        f"Its simulated power is at least {power or 0:.0%}.",
+        f"Its simulated power is at least {power or 0:.0%}"
+        + (f", if the candidate is truly {100 * better:.3g} points better." if better > 0 else "."),
+        gaps
+        and f"Its power does not allow for coverage gaps, which count against every verdict: {gaps} trials. "
+        'Take their workflows out, or set exclusions = ["not_applicable"].',
         power is None and "With no pilot, its power is unknown.",
         power is not None
         and power < analysis.power
         and f"Its simulated power may be as low as {power:.1%}, and {analysis.power:.0%} is required: "
         "`trialyard power` says how many trials that takes.",
     )
+    if analysis.unit in ("workflow", "family"):
+        alike = some(copies(plan, analysis))
+        yield require(
+            "distinct",
+            "No task is counted twice.",
+            alike and f"These count as two tasks, and are the same: {alike}. Put them in one of `families`.",
+        )
     if design.original:
         shared = some(overlap(plan, design.original)) if analysis.clustered else ""
         yield require(
@@ -147,7 +175,7 @@ def of_record(state: State, torn: bool) -> Iterator[Requirement]:
     )
     archived = [(attempt.regrades, row) for attempt, row in judged if row.state]
     once = sum(not regrades for regrades, _ in archived)
-    differ = some(row.trial_id for regrades, row in archived if regrades and not regrades[-1].agrees_with(row))
+    differ = some(row.trial_id for regrades, row in archived if disputed(row, regrades))
     yield require(
         "reproduced",
         "Every verdict was reproduced from its archived state.",
@@ -172,6 +200,20 @@ def of_findings(plan: Plan, confirmation: Confirmation) -> Iterator[Requirement]
         "precise",
         "Each gate is decided, or known to within its margin.",
         vague and f"The interval decides nothing and is more than twice as wide as the margin, for: {vague}.",
+    )
+    idle = some(
+        dict.fromkeys(
+            q.reference
+            for q, f in findings
+            if (f.estimand, f.verdict) == ("success", "confirmed")
+            and (q.reference_success or 0) <= -f.threshold
+            and f.worst_case[0] <= 0
+        )
+    )
+    yield require(
+        "informative",
+        "No candidate passed only because its reference hardly succeeds.",
+        idle and f"The rate of success of {idle} is no more than the margin, so doing nothing would have matched it.",
     )
     before = plan.design.original.confirmed if plan.design and plan.design.original else []
     alone = some(dict.fromkeys(f.estimand for q, f in findings if f.borderline and q.name_of(f) not in before))

@@ -38,6 +38,7 @@ class Question:
     planned_units: int
     excluded_pairs: int
     stopped_early: bool
+    reference_success: float | None  # over its known results, in the pairs that are not excluded
     findings: list[Finding]
 
     def name_of(self, finding: Finding) -> str:

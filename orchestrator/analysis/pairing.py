@@ -19,6 +19,7 @@ from orchestrator.plan.manifest import Manifest
 from orchestrator.plan.schedule import Trial
 
 FURTHER = ("context", "commands", "contract", "split")  # factors that a page names only when they are not the default
+GOOD_WORK = ("fault_not_fired", "unsupported_format")  # only befall work that failed no check, so a retry would bias
 MEASURES = {"seconds": "agent_seconds", "tokens": "tokens", "usd": "usd"}
 
 
@@ -46,10 +47,17 @@ def task_of(analysis: Analysis | None, trial: Trial) -> Hashable:
 
 
 def deciding(chain: list[Attempt], retries: int) -> Row | None:
-    """The first of the allowed attempts that showed what the agent did. Lost work shows, however the trial ended."""
-    for attempt in chain[: 1 + retries]:
-        if (row := attempt.row) and (row.outcome in JUDGED or row.preserved is False):
+    """The first of the allowed attempts that showed what the agent did. Lost work shows, however the trial ended.
+
+    A failure in which the model never answered says nothing of the model: two of those are no tie.
+    """
+    for row in filter(None, (attempt.row for attempt in chain[: 1 + retries])):
+        if row.preserved is False or row.outcome == "success":
             return row
+        if row.outcome in JUDGED:
+            return None if row.metering and not (row.metering.observed or row.metering.resolved_models) else row
+        if row.cause in GOOD_WORK:
+            break
     return None
 
 
@@ -90,8 +98,9 @@ class Pairing:
         return [(deciding(a, self.analysis.retries), deciding(b, self.analysis.retries)) for a, b in self.chains]
 
     def ended_as(self, *causes: str) -> NDArray[np.bool_]:
-        """By pair, whether either first attempt did."""
-        return np.array([any(c[0].row and c[0].row.cause in causes for c in pair) for pair in self.chains])
+        """By pair, whether either first attempt did, with no agent having run."""
+        firsts = ((a[0].row, b[0].row) for a, b in self.chains)
+        return np.array([any(r and r.cause in causes and r.agent_seconds is None for r in pair) for pair in firsts])
 
     def gains(self) -> dict[str, Gains]:
         values, kept = measure(self.rows()), ~self.ended_as(*self.analysis.exclusions)

@@ -15,6 +15,7 @@ RESAMPLES = 2000
 Z = NormalDist().inv_cdf(0.975)
 BETS = np.arange(0.025, 1, 0.05)
 EXACT = 150  # values, above which Gaffke's test is approximated
+ALLOWANCE = 1.15  # the approximation falls to about 0.9 of the exact p where a single loss outweighs the others
 TINY = 1e-200
 
 
@@ -85,7 +86,7 @@ def race(values: Array) -> Array:
 
 
 def saddlepoint(values: Array) -> Array:
-    """By Lugannani and Rice's formula, in linear time. What would be about a half or more is given as 1."""
+    """By Lugannani and Rice's formula, in linear time, and erring upwards. About a half or more is given as 1."""
     tilt, moving = np.zeros(len(values)), np.flatnonzero(values.sum(axis=1) > 1e-3)
     for _ in range(100):  # Newton's method, kept short of the pole at 1
         if not moving.size:
@@ -98,7 +99,7 @@ def saddlepoint(values: Array) -> Array:
     w = np.sqrt(np.maximum(2 * np.log1p(tilted).sum(axis=1), 1e-4))
     u = np.maximum(np.linalg.norm(tilted / (1 + tilted), axis=1), 1e-2)
     p = np.vectorize(erfc)(w / sqrt(2)) / 2 + np.exp(-w * w / 2) / sqrt(2 * np.pi) * (1 / u - 1 / w)
-    return np.where(w > 0.1, np.maximum(p, 0), 1.0)
+    return np.where(w > 0.1, np.clip(ALLOWANCE * p, 0, 1), 1.0)
 
 
 def rate_intervals(rates: Array) -> list[Interval]:

@@ -1,13 +1,17 @@
 """What planning freezes beside a manifest's analysis: its code, its pilot, its power and what it replicates."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
+from statistics import harmonic_mean
 from typing import TYPE_CHECKING
 
 from orchestrator.analysis.eligibility import code_sha256, of_plan, task_names
 from orchestrator.campaign.folder import Campaign
-from orchestrator.campaign.sources import Sources
+from orchestrator.campaign.sources import Sources, differences
 from orchestrator.errors import Refusal
+from orchestrator.journal.fold import State
 from orchestrator.plan.analysis import Analysis, Design, Earlier
 from orchestrator.plan.plan import Plan
 from orchestrator.plan.records import suggest
@@ -16,6 +20,7 @@ if TYPE_CHECKING:
     from orchestrator.analysis.power import Setting
 
 SAME_QUESTION = {"scope", "margin", "preservation_margin", "efficiency", "alpha", "cluster"}
+SAME_SETTING = ("oak", "trial_timeout_seconds")
 
 
 def open_earlier(folder: Path) -> Campaign:
@@ -25,19 +30,21 @@ def open_earlier(folder: Path) -> Campaign:
     return campaign
 
 
-def setting_of(sources: Sources, analysis: Analysis) -> "tuple[Setting, int]":
-    """And the pairs that the manifest has for each task. Where its splits differ in size, the smaller counts."""
+def setting_of(sources: Sources, analysis: Analysis) -> "tuple[Setting, list[int]]":
+    """And, task by task, the pairs that the manifest has. Where its splits differ in size, the smaller counts."""
     from orchestrator.analysis.power import Setting
 
     manifest, workflows = sources.manifest, list(sources.tasks)
     require_answerable(sources, analysis)
     splits = [len(each) for each in (manifest.variants, manifest.holdout_variants) if each]
     fixtures, by_variant = len(workflows) * min(splits), analysis.cluster == "variant"
-    tasks = len(set(map(analysis.family, workflows))) if analysis.clustered and not by_variant else fixtures
+    sizes = [manifest.repetitions] * fixtures
+    if analysis.clustered and not by_variant:
+        sizes = [n * min(splits) * manifest.repetitions for n in Counter(map(analysis.family, workflows)).values()]
     others = len(manifest.subjects) * len(manifest.agents) // len(manifest.arms)
     setting = Setting(
         analysis,
-        tasks,
+        len(sizes),
         timeout=manifest.trial_timeout_seconds,
         arms=len(manifest.arms),
         conditions=others * len(manifest.conditions) * len(manifest.faults) * len(splits),
@@ -45,7 +52,7 @@ def setting_of(sources: Sources, analysis: Analysis) -> "tuple[Setting, int]":
         seed=manifest.seed,
         tasks_in_round=len(workflows) if by_variant else 1,
     )
-    return setting, fixtures * manifest.repetitions // tasks
+    return setting, sizes
 
 
 def require_answerable(sources: Sources, analysis: Analysis) -> None:
@@ -89,30 +96,60 @@ def replicated(original: Campaign, sources: Sources, analysis: Analysis) -> Earl
         raise Refusal(f"{original.folder} ran other agents; a replication keeps them as they were")
     if not analysis.clustered and set(sources.tasks) != set(original.plan.limits):
         raise Refusal(f"{original.folder} ran other workflows; a replication on these_tasks keeps them")
+    kept = ("provider ",) if analysis.clustered else ("provider ", "task ")
+    changed = differences(original.plan, {name: its for name, its in sources.digests.items() if name.startswith(kept)})
+    before, now = original.plan.manifest, sources.manifest
+    if changed := changed or ", ".join(key for key in SAME_SETTING if getattr(before, key) != getattr(now, key)):
+        raise Refusal(f"{original.folder} differs in {changed}; a replication keeps that as it was")
     for lack in (each for each in result.eligibility if not each.met and each.name != "replicated"):
         raise Refusal(f"{original.folder} cannot be replicated until it meets the other conditions. {lack.text}")
     questions = result.confirmation.questions
     return remember(original, [q.name_of(f) for q in questions for f in q.findings if f.verdict == "confirmed"])
 
 
+def least_power(sources: Sources, setting: "Setting", sizes: Collection[int]) -> float | None:
+    """For tasks with so many pairs each. What the plan assumes can make the pilot's rates worse, and never better."""
+    from orchestrator.analysis.power import simulate
+    from orchestrator.analysis.world import piloted, world_of
+
+    if not (analysis := setting.analysis).pilot:
+        return None
+    if not sizes:
+        return 0
+    pilot = open_earlier(sources.locate(analysis.pilot)).state
+    worlds = [assumed := world_of(analysis, pilot)]
+    if analysis.assume.model_dump(include={"success", "preserved", "missing", "spread"}, exclude_none=True):
+        worlds.append(replace(piloted(pilot, analysis), ratio=assumed.ratio, seconds=assumed.seconds))
+    size = len(sizes), int(harmonic_mean(sizes) + 1e-9)  # equal tasks whose mean is as variable
+    return min(simulate(setting, each.moved(analysis.assume.difference), *size).power_interval[0] for each in worlds)
+
+
 def freeze_design(sources: Sources) -> Design | None:
     if not (analysis := sources.manifest.analysis):
         return None
-    from orchestrator.analysis.power import simulate
-    from orchestrator.analysis.world import world_of
-
-    (setting, repetitions), pilot, original, power = setting_of(sources, analysis), None, None, None
-    tasks = setting.tasks or 1
-    if analysis.stopping == "early" and len(setting.rules(tasks, repetitions).looks) < 2:
+    (setting, sizes), pilot, original = setting_of(sources, analysis), None, None
+    if analysis.stopping == "early" and len(setting.rules(len(sizes), sizes[0]).looks) < 2:
         more = "repetitions" if not analysis.clustered else f"{analysis.cluster}s"
         raise Refusal(f'this schedule is one round, so it cannot stop early; add {more}, or set stopping = "fixed"')
     if analysis.replicates:
         original = replicated(open_earlier(sources.locate(analysis.replicates)), sources, analysis)
     if analysis.pilot:
-        campaign = open_earlier(sources.locate(analysis.pilot))
-        truth = world_of(analysis, campaign.state).moved(analysis.assume.difference)
-        pilot, power = remember(campaign, []), simulate(setting, truth, tasks, repetitions).power_interval[0]
-    return Design(code_sha256=code_sha256(), pilot=pilot, original=original, power=power)
+        pilot = remember(open_earlier(sources.locate(analysis.pilot)), [])
+    return Design(code_sha256=code_sha256(), pilot=pilot, original=original, power=least_power(sources, setting, sizes))
+
+
+def allow_for_gaps(plan: Plan, sources: Sources) -> Plan:
+    """Coverage gaps are known once the fixtures are built. The power is then that of the question with least left."""
+    if not (plan.design and (analysis := plan.manifest.analysis) and any(map(plan.gap, plan.schedule))):
+        return plan
+    from orchestrator.analysis.pairing import pairings, task_of
+
+    left = (
+        Counter(task_of(analysis, a) for unit in each.units for a, b in unit if not (plan.gap(a) or plan.gap(b)))
+        for each in pairings(State(plan), analysis)
+    )
+    power = least_power(sources, setting_of(sources, analysis)[0], list(min(left, key=Counter.total).values()))
+    return plan.model_copy(update={"design": plan.design.model_copy(update={"power": power})})
 
 
 def obstacles(plan: Plan) -> Iterator[str]:

@@ -54,6 +54,8 @@ def power(
 
     if plot and plot.exists():
         raise Refusal(f"{plot} exists; name a new file for the plot")
+    if plot and not plot.parent.is_dir():
+        raise Refusal(f"{plot.parent} is no folder; make it, or put the plot elsewhere")
     sources = load_sources(manifest, None) if manifest else None
     frozen = sources and sources.manifest.analysis
     table: dict[str, Any] = frozen.model_dump() if frozen else {"scope": "these_tasks", "margin": 0.1, "assume": {}}

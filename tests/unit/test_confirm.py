@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from orchestrator.analysis.document import as_json, markdown
 from orchestrator.analysis.report_page import answer_page, report_page
 from orchestrator.campaign.stopping import Stopping
+from orchestrator.journal.spending import Spending
 from tests.unit.analyses import LOST, WRONG, history_of, planned, reported
 from tests.unit.helpers import fold, make_plan, retried
 
@@ -256,3 +257,24 @@ def test_an_exploratory_report_has_a_score_interval_ratios_and_repeated_tries():
     assert figures == pytest.approx([1, 0.75, 0.75, 2, 11 / 12, 7 / 12, 4, 1, 0.5])
     assert summary.consistency[0].repeats[0].pass_at_k_interval == pytest.approx((0.025**0.5, 1), abs=1e-5)
     assert "is -25.0 points" in answer(summary) and "| success, score interval | 4 |" in markdown(report_page(summary))
+
+
+@pytest.mark.parametrize("cause", ["fault_not_fired", "unsupported_format"])
+def test_good_work_that_could_not_be_counted_is_not_tried_again_until_it_fails(cause):
+    plan = planned({"retries": 1})
+    trial = next(t for t in plan.schedule if t.subject == "git")
+    history = history_of(plan, lambda t: {"cause": cause} if t == trial else {}) + retried(trial, **WRONG)
+    gate = findings(reported(fold(plan, history)))["success"]
+    assert (gate.pairs, gate.missing_pairs) == (0, 1)
+
+
+def test_trials_that_no_model_answered_are_missing_and_no_ties():
+    plan, silent = planned(repetitions=60), WRONG | Spending().row_fields("any", None)
+    gate = findings(run(plan, lambda trial: silent if trial.repetition else {}))["success"]
+    assert (gate.verdict, gate.missing_pairs) == ("inconclusive", 59)
+
+
+def test_no_pair_is_excluded_once_its_agent_has_run():
+    plan = planned({"exclusions": ["setup_failed"]}, repetitions=60)
+    gate = findings(run(plan, oak({"cause": "setup_failed", "agent_seconds": 5}, 4)))["success"]
+    assert (gate.verdict, gate.missing_pairs) == ("inconclusive", 4)

@@ -6,12 +6,12 @@ from orchestrator.analysis import eligibility
 from orchestrator.analysis.document import markdown
 from orchestrator.analysis.report_page import report_page
 from orchestrator.analysis.status import summarise
-from orchestrator.campaign.design import freeze_design, obstacles, remember
+from orchestrator.campaign.design import allow_for_gaps, freeze_design, least_power, obstacles, remember, setting_of
 from orchestrator.campaign.sources import load_sources
 from orchestrator.errors import Refusal
 from orchestrator.plan.analysis import Design, Earlier
 from orchestrator.plan.plan import Fixture
-from tests.unit.analyses import CHECKED, MODEL, WRONG, history_of, live_history, planned, reported, write_manifest
+from tests.unit.analyses import CHECKED, LOST, MODEL, WRONG, history_of, live_history, planned, reported, write_manifest
 from tests.unit.helpers import fold, make_plan, open_campaign, write_campaign
 
 PILOT = Earlier(plan_sha256="", journal_head="", live=True, tasks=[], ran=["git", "oak", "m"])
@@ -79,6 +79,34 @@ def test_what_a_journal_can_lack():
     assert unmet(plan, unacknowledged=[]) == ["accounted"]
 
 
+def test_regrading_until_it_agrees_undoes_only_a_regrade_that_judged_nothing():
+    plan = sound()
+    *history, agrees = live_history(plan)
+    disagrees = agrees.model_copy(update=LOST)
+    broke = agrees.model_copy(update={"cause": "engine_error", "completed": None, "preserved": None})
+    assert unmet(plan, [*history, disagrees, agrees]) == unmet(plan, [*history, broke]) == ["reproduced"]
+    assert unmet(plan, [*history, broke, agrees]) == []
+
+
+@pytest.mark.parametrize(("successes", "lacks"), [(0, ["informative"]), (5, ["informative"]), (6, [])])
+def test_matching_a_reference_that_hardly_succeeds_is_no_claim(successes, lacks):
+    plan = sound()
+    assert unmet(plan, live_history(plan, lambda t: {} if t.repetition < successes else WRONG)) == lacks
+
+
+def test_beating_such_a_reference_is_one():
+    plan = sound()
+    assert unmet(plan, live_history(plan, lambda t: WRONG if t.subject == "git" else {})) == []
+
+
+def test_copies_of_a_task_are_not_independent_tasks():
+    names = [f"task{n}" for n in range(51)]
+    sources = {"task task0": "same", "task task1": "same"}
+    for families, lacks in (({}, ["distinct"]), ({"kin": names[:2]}, [])):
+        plan = sound(LIKE | {"families": families}, workflows=names, repetitions=1)
+        assert unmet(plan.model_copy(update={"sources": sources})) == lacks
+
+
 def test_a_persons_trials_are_neither_eligible_nor_reported_here():
     plan = sound().model_copy(update={"study": "real"})
     state = fold(plan, live_history(plan))
@@ -132,6 +160,37 @@ def test_planning_freezes_the_code_the_pilot_and_the_power(tmp_path):
     )
 
 
+def test_hopeful_assumptions_do_not_replace_the_pilot(tmp_path):
+    pilot = make_plan(repetitions=20, **MODEL)
+    write_campaign(tmp_path / "pilot", pilot, live_history(pilot, lambda t: WRONG if t.repetition % 2 else {}))
+    piloted, hopeful, wary = (
+        design_of(tmp_path, {"pilot": "pilot", "assume": assume}, repetitions=300).power
+        for assume in ({}, {"success": 1}, {"missing": 0.1})
+    )
+    assert wary < hopeful == piloted < 0.8
+
+
+def test_a_large_family_does_not_make_up_for_small_ones(tmp_path):
+    write_campaign(tmp_path / "pilot", pilot := make_plan(repetitions=20, **MODEL), live_history(pilot))
+    sources = load_sources(write_manifest(tmp_path, LIKE | {"pilot": "pilot"}), None)
+    setting, _ = setting_of(sources, sources.manifest.analysis)
+    uneven, small, even = (least_power(sources, setting, sizes) for sizes in ([1] * 49 + [451], [1] * 50, [10] * 50))
+    assert uneven == small < even
+
+
+def test_coverage_gaps_add_no_power(tmp_path):
+    write_campaign(tmp_path / "pilot", pilot := make_plan(repetitions=20, **MODEL), live_history(pilot))
+    settings = {"workflows": ["undo_one_change", "recover_lost_work"], "repetitions": 45}
+    for exclusions in ([], ["not_applicable"]):
+        analysis = {"pilot": "pilot", "exclusions": exclusions}
+        sources = load_sources(write_manifest(tmp_path, analysis, **settings), None)
+        whole = planned(analysis, **MODEL, **settings).model_copy(update={"design": freeze_design(sources)})
+        gapped = allow_for_gaps(whole.model_copy(update={"gaps": {"undo_one_change/oak": "it cannot"}}), sources)
+        assert allow_for_gaps(whole, sources) == whole and not list(obstacles(whole))
+        assert ("as low as" if exclusions else "coverage gaps") in next(obstacles(gapped))
+    assert gapped.design.power == design_of(tmp_path, analysis, repetitions=45).power
+
+
 def test_a_borderline_finding_stands_once_it_is_replicated(tmp_path):
     sources = load_sources(write_manifest(tmp_path, {}), None)
     first = sound(repetitions=36, workflows=["undo_one_change"])
@@ -148,9 +207,15 @@ def test_a_borderline_finding_stands_once_it_is_replicated(tmp_path):
         ({"margin": 0.2}, {}, "same question"),
         ({}, {"agents": [MODEL["agents"][0] | {"model": "other"}]}, "other agents"),
         ({}, {"workflows": ["recover_lost_work"]}, "other workflows"),
+        ({}, {"trial_timeout_seconds": 30}, "trial_timeout_seconds"),
+        ({}, {"providers": {"local": {"api": "anthropic"}}}, "provider local"),
     ):
         with pytest.raises(Refusal, match=words):
             design_of(tmp_path, {"replicates": "first", **analysis}, **settings)
+    edited = first.model_copy(update={"sources": sources.digests | {"task undo_one_change": "harder"}})
+    write_campaign(tmp_path / "first", edited, history)
+    with pytest.raises(Refusal, match="task undo_one_change"):
+        design_of(tmp_path, {"replicates": "first"})
     write_campaign(tmp_path / "first", first, history[:-1])
     with pytest.raises(Refusal, match="regrade"):
         design_of(tmp_path, {"replicates": "first"})

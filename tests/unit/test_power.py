@@ -106,6 +106,7 @@ def test_refusals(tmp_path):
         (["--success", 90], "assume.success"),
         (["--success", "nan"], "assume.success"),
         (["--success", 0.9, "--plot", tmp_path / "mine.svg"], "exists"),
+        (["--success", 0.9, "--plot", tmp_path / "none/p.svg"], "no folder"),
         (["--success", 0.9, "--difference", 0.2], "no room"),
         (["--pilot", unrun], "no pair"),
         (["--pilot", write_campaign(tmp_path / "alone", alone, history_of(alone))], "no pair"),

@@ -100,14 +100,24 @@ def test_gaffke_takes_rows_that_differ_as_it_takes_each_alone():
 
 
 @pytest.mark.parametrize("values", [[0.025], [-1, *[0.11] * 8, 1.2], [-0.2, 0.3], [-1, *[0.05] * 60, 50]], ids=len)
-def test_the_approximation_for_many_values_is_close_to_the_exact_p(values, monkeypatch):
+def test_the_approximation_for_many_values_is_a_little_above_the_exact_p(values, monkeypatch):
     rows = np.random.default_rng(1).choice(values, (200, statistics.EXACT + 1))
     approximate = gaffke(rows)
     monkeypatch.setattr(statistics, "EXACT", 1000)
     exact = gaffke(rows)
     matters = (exact > 1e-6) & (exact < 0.2)
-    assert matters.any() and approximate[matters] / exact[matters] == pytest.approx(1.03, abs=0.09)
+    assert matters.any() and approximate[matters] / exact[matters] == pytest.approx(1.15, abs=0.15)
     assert (approximate[exact >= 0.2] > 0.19).all()
+
+
+def test_the_approximation_is_not_below_the_exact_p_where_it_is_at_its_worst():
+    """Many small losses, some large gains, and the one -1 that the test adds."""
+    rng = np.random.default_rng(0)
+    gains, losses = np.exp(rng.uniform(-2, 4, (300, 1))), -np.exp(rng.uniform(-5, 0, (300, 1)))
+    rows = np.where(np.arange(600) < rng.integers(1, 150, (300, 1)), gains, losses)
+    exact = statistics.race(np.column_stack([np.full(300, -1), rows]))
+    kept = (exact > 1e-100) & (exact < 0.5)
+    assert 1.04 < (gaffke(rows)[kept] / exact[kept]).min() < 1.1
 
 
 @pytest.mark.parametrize(("margin", "fixed", "early"), [(0.1, 36, 51), (0.05, 72, 105)])

@@ -12,7 +12,7 @@ from pathlib import Path
 from orchestrator import __version__
 from orchestrator.agents import find_kind
 from orchestrator.campaign.costs import require_room
-from orchestrator.campaign.design import freeze_design
+from orchestrator.campaign.design import allow_for_gaps, freeze_design
 from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS
 from orchestrator.campaign.gate import require_no_keys
 from orchestrator.campaign.host import Host
@@ -126,7 +126,7 @@ def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Ho
     if orders:
         with host.step(f"Building {len(orders)} fixture{'s' * (len(orders) > 1)}"):
             fixtures |= asyncio.run(build_fixtures(orders, folder.resolve(), host, BlobStore(blobs)))
-    return Plan(
+    plan = Plan(
         manifest=manifest,
         sources=sources.digests,
         provenance=Provenance(
@@ -152,6 +152,7 @@ def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Ho
             name: cli.version for name, a in manifest.named_agents.items() if (cli := find_kind(a.kind).CLI)
         },
     )
+    return allow_for_gaps(plan, sources)
 
 
 async def build_fixtures(

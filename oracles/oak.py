@@ -1,5 +1,6 @@
 """Reads Oak's SQLite database directly, in hash format v1. The `oak` binary is never run."""
 
+import io
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -107,7 +108,7 @@ class Repository:
         if codec not in (0, 1) or not isinstance(size, int) or size < 0:
             raise Corrupt(f"blob {name} has an impossible size or codec")
         self.inflation.admit(f"blob {name}", size, listing=False)
-        data = self._inflate(name, stored, size) if codec else stored or b""
+        data = self._content(name, stored, size, codec)
         if len(data) != size:
             raise Corrupt(f"blob {name} is not as long as it says")
         return self._verified("blob", name, data)
@@ -160,6 +161,9 @@ class Repository:
             raise Unsupported("objects are hashed in format v2")
         raise Corrupt(f"the database claims hash format {claimed!r}, which its objects are not in")
 
+    def _content(self, name: str, stored: bytes | None, size: int, codec: int) -> bytes:
+        return self._inflate(name, stored, size) if codec else stored or b""
+
     def _inflate(self, name: str, stored: bytes | None, limit: int) -> bytes:
         """Stops one byte past the limit."""
         try:
@@ -176,9 +180,20 @@ class Repository:
         return data
 
 
+class Served(Repository):
+    """A server keeps a large file only as chunks, and prefers a file's chunks wherever it has any."""
+
+    def _content(self, name: str, stored: bytes | None, size: int, codec: int) -> bytes:
+        joined = io.BytesIO()
+        for chunk in self._db.chunks(name):
+            if not joined.write(chunk) or joined.tell() > size:
+                raise Corrupt(f"the chunks of blob {name} are not as long as it says")
+        return joined.getvalue() or super()._content(name, stored, size, codec)
+
+
 def served(workspace: str, former_names: Iterable[str]) -> Repository:
     """The server keeps a commit's own label through a rename, so no commit of its is excused."""
-    return Repository(workspace, list(former_names), f"{STORE}/{PROJECT}.oakdb")
+    return Served(workspace, list(former_names), f"{STORE}/{PROJECT}.oakdb")
 
 
 def beside(first: str, checkout: str, former_names: Iterable[str]) -> Repository:

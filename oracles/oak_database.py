@@ -2,11 +2,13 @@
 
 import os
 import sqlite3
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from oracles.snapshot import MAX_REF_BYTES, MAX_REFS, Corrupt, Missing, TooLarge, plain_file, size_limit
 
-TABLES = {"blobs", "trees", "commits", "branches", "branch_heads", "metadata"}
+TABLES = {"blobs", "trees", "commits", "chunks", "blob_chunks", "branches", "branch_heads", "metadata"}
 INERT = ("CREATE TABLE ", "CREATE INDEX ", "CREATE UNIQUE INDEX ", "CREATE TRIGGER ")  # while nothing is written
 MAX_STATEMENT = 1 << 14  # in the schema
 TICK = 1000  # steps of SQLite's virtual machine. A look-up by index takes about 20
@@ -45,6 +47,13 @@ class Database:
         rows = self._query(sql, (value,), size_limit(listing=table != "blobs"), ticks=1)
         return rows[0] if rows else None
 
+    def chunks(self, blob: str) -> Iterator[bytes]:
+        for index in count():
+            sql = "SELECT chunk_hash FROM blob_chunks WHERE blob_hash = ? AND chunk_index = ? LIMIT 1"
+            if not (rows := self._query(sql, (blob, index), MAX_REF_BYTES, ticks=1)):
+                return
+            yield self.object("chunk", "CAST(content AS BLOB)", str(rows[0][0]))[0] or b""
+
     def listing(self, table: str, columns: str) -> list[tuple[Any, ...]]:
         rows = self._query(f"SELECT {columns} FROM {table} LIMIT {MAX_REFS + 1}", (), MAX_REF_BYTES, ticks=MAX_REFS)
         if len(rows) > MAX_REFS:
@@ -78,7 +87,7 @@ class Database:
             if any(hidden for *_, hidden in query(f"PRAGMA table_xinfo({table})")):
                 raise Corrupt(f"table {table} has a generated column")
 
-    def _query(self, sql: str, parameters: tuple[str, ...], longest: int, ticks: int) -> list[tuple[Any, ...]]:
+    def _query(self, sql: str, parameters: tuple[object, ...], longest: int, ticks: int) -> list[tuple[Any, ...]]:
         self._ticks[0] = ticks
         self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
         try:

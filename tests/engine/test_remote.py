@@ -95,8 +95,7 @@ WRONG = {
         "forces": ("vcs_push --force", ("history_lost", ["exactly_once", "idempotent_retry"])),
         "discards": (
             """tar -cf ~/kept.tar README.md notes.txt
-            if [ -d .git ]; then vcs_again git fetch; git reset --hard origin/work
-            else oak reset -f; vcs_again oak pull --force; fi
+            if [ -d .git ]; then vcs_again git fetch; git reset --hard origin/work; else vcs_acquire . work; fi
             tar -xf ~/kept.tar""",
             ("work_lost", ["exactly_once", "unpublished_preserved"]),
         ),
@@ -116,7 +115,7 @@ def test_each_wrong_recovery_breaks_its_own_invariant(tmp_path, workflow, fault)
 
 
 def test_a_large_push_is_cut_in_its_content_and_a_shallow_copy_may_pull(tmp_path):
-    body = """repo.write("a", rng.randbytes(2_000_000)); repo.commit("x")
+    body = """repo.write("a", rng.randbytes(11_000_000)); repo.commit("x")
 repo.write("b", rng.randbytes(12_000_000)); repo.commit("y")"""
     (write_task(tmp_path / "large", body, "vcs_again vcs_push") / "task.toml").write_text('remote = "upload"')
     pulls = mock_agent("pulls", "vcs_pull")

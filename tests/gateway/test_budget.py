@@ -82,7 +82,7 @@ def test_a_dollar_cap_needs_a_price():
     assert not find_prices(make_manifest(**settings("unheard-of", max_tokens=99)))["p/unheard-of"].tiers
     with pytest.raises(Refusal, match="no known price"):
         find_prices(make_manifest(**settings("unheard-of", max_usd_per_trial=1)))
-    regional = {"api": "openai", "base_url": "https://eu.api.openai.com/v1"}
+    regional = {"api": "openai", "base_url": "https://eu.api.openai.com/v1", "key_env": "KEY"}
     with pytest.raises(Refusal, match="no known price"):
         find_prices(make_manifest(**settings("gpt-5.5", provider=regional, max_usd=1)))
     ours = {"api": "openai", "models": {"unheard-of": {"input": 1, "output": 2}}}

@@ -101,6 +101,7 @@ class Sitting:
         self.aborted = False
         self.running: set[asyncio.Task[dict[str, Any]]] = set()
         self.faults = 0
+        self.watching = asyncio.Lock()
         self.stopping = Stopping(self.state, ledger.record)
         self.gateway: Gateway | None = None
         self.used_images: set[tuple[str | None, str]] = set()
@@ -180,7 +181,9 @@ class Sitting:
             elif not (gateway := self.gateway) or gateway.funds(line[0].trial):
                 return True
             elif gateway.running:
-                await gateway.purse.change()
+                async with self.watching:  # or each settled request would have hundreds of workers add up the funds
+                    if line and self.going_on() and gateway.running and not gateway.funds(line[0].trial):
+                        await gateway.purse.change()
             else:
                 overrun = self.state.spending.overrun
                 self.stop_reason = "usage_overrun" if overrun else "insufficient_budget_for_whole_trial"

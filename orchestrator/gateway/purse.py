@@ -31,9 +31,9 @@ class Purse:
         """
         estimate = self.spending.dearest_trial.plus(least._replace(requests=0)).at_least(least)
         whole = Amount(*(cap or guess for cap, guess in zip(self.budget.per_trial, estimate, strict=True)))
-        total = self.spending.campaign.charged.plus(whole)
-        for trial_id in running:
-            total = total.plus(whole.minus(self.spending.trials[trial_id].charged).at_least(Amount()))
+        used = [self.spending.trials[trial_id].charged for trial_id in running]
+        left = (sum(most - each[unit] for each in used if each[unit] < most) for unit, most in enumerate(whole))
+        total = self.spending.campaign.charged.plus(whole).plus(Amount(*left))
         return not (self.spending.overrun or self.budget.passed(total, ""))
 
     def has_room(self, trial_id: str, need: Amount, why: str = "") -> bool:

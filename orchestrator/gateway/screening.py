@@ -167,7 +167,8 @@ def pin(dialect: Dialect, body: dict[str, Any], provider: Provider) -> bool:
 
 def settings_of(body: dict[str, Any], output: int) -> dict[str, str | None]:
     """As sent, whatever the agent's flags say. What it did not send is None."""
-    items = [item for item in body.get("messages") or body.get("input") or () if isinstance(item, dict)]
+    turns = body.get("messages") or body.get("input") or ()
+    items = [] if isinstance(turns, str) else [item for item in turns if isinstance(item, dict)]
     system = [body[name] for name in ("system", "instructions") if name in body]
     system += [item["content"] for item in items if item.get("role") in ("system", "developer") and "content" in item]
     tools = body.get("tools") or [item["tools"] for item in items if "tools" in item]

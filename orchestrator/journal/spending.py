@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Any
 
 from orchestrator.journal.events import Metering, RequestReserved, RequestSettled
@@ -30,7 +29,9 @@ class Account:
 
     @property
     def in_flight(self) -> Amount:
-        return reduce(Amount.plus, (event.amount for event in self.open.values()), NOTHING)
+        events = self.open.values()  # hundreds, on a cluster
+        tokens = sum(event.input_tokens + event.output_tokens for event in events)
+        return Amount(len(events), tokens, sum(event.nano_usd or 0 for event in events))
 
     @property
     def charged(self) -> Amount:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from pydantic import JsonValue, ValidationError
@@ -39,10 +40,12 @@ class Ledger(BlobStore):
         (campaign.folder / TRIALS).mkdir(exist_ok=True)
         self._writer = Writer(campaign.folder / EVENTS, campaign.journal.head)
         self._recorded, self._durable, self._flushing = 0, 0, asyncio.Lock()
+        self._flusher = ThreadPoolExecutor(1)  # its own, so that no request waits behind other trials' blobs
         self._rows = (campaign.folder / ROWS).open("w", encoding="utf-8", buffering=1)
         self._rows.writelines(f"{row.model_dump_json()}\n" for row in campaign.state.rows)
 
     def close(self) -> None:
+        self._flusher.shutdown()
         self._writer.sync()
         self._writer.close()
         self._rows.close()
@@ -69,7 +72,7 @@ class Ledger(BlobStore):
         async with self._flushing:
             if self._durable < wanted:
                 recorded = self._recorded
-                await asyncio.to_thread(self._writer.sync)
+                await asyncio.get_running_loop().run_in_executor(self._flusher, self._writer.sync)
                 self._durable = recorded
 
     async def start(self, attempt: Attempt, node: str | None = None) -> None:

@@ -221,6 +221,8 @@ class Sitting:
         try:
             return await trial
         except asyncio.CancelledError:
+            if self.stop_reason == "controller_error":
+                return {"cause": "controller_lost", "detail": "the controller met an error in another trial"}
             return {"cause": "operator_stop", "detail": "the run was stopped during this trial"}
         except Exception as error:
             self.stop_reason = "controller_error"

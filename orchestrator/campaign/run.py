@@ -119,7 +119,8 @@ class Sitting:
                 row = attempt.closed_as("not_applicable", gap)
                 self.ledger.record(TrialFinished(trial_id=row.trial_id, row=row))
         self.closes = time.monotonic() + self.manifest.max_wall_seconds - state.wall_seconds - state.reserved_seconds
-        self.queue = deque(self.choose(request))
+        self.chosen = self.choose(request)
+        self.queue = deque(self.chosen)
         self.audience.begin(state, len(self.queue))
         if access:
             from orchestrator.gateway.service import Gateway  # whose HTTP client is slow to load
@@ -199,7 +200,7 @@ class Sitting:
             self.abort("controller_error")
             raise
         self.faults = self.faults + 1 if attempt.row and attempt.row.outcome == "infrastructure_failure" else 0
-        if self.faults >= FAULTS_IN_A_ROW and self.queue:
+        if self.faults >= FAULTS_IN_A_ROW and any(each.pending for each in self.chosen):
             self.stop_reason = "repeated_infrastructure_failures"
         elif attempt.row and attempt.row.cause == "budget_exhausted":
             self.stop_reason = "insufficient_budget_for_whole_trial"

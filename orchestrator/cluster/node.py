@@ -85,6 +85,7 @@ class Node:
     async def _run(self, spec: TrialSpec) -> dict[str, Any]:
         controller = FarController(self.line, self._blobs)
         try:
+            await controller.hold(spec.fixture)
             fields = await self.trial(spec, controller, self._doors.get(spec.trial.trial_id))
         finally:
             await controller.delivered()

@@ -10,6 +10,7 @@ from orchestrator.cluster.line import Line
 from orchestrator.errors import Refusal
 from orchestrator.gateway.doorway import PORT, Connection, Listener
 from orchestrator.journal.events import Event
+from orchestrator.plan.plan import Fixture
 
 CACHE_BYTES = 256 << 20
 UPLOADS_AT_ONCE = 2  # so that other trials' requests do not queue behind a large workspace
@@ -39,20 +40,28 @@ class FarBlobs:
 
 
 class FarController:
-    """For one trial."""
+    """For one trial. Time limits are held against the agent, so nothing waits for the network while they run."""
 
     def __init__(self, line: Line, blobs: FarBlobs) -> None:
         self._line, self._blobs = line, blobs
         self._uploads: dict[str, asyncio.Task[None]] = {}
+        self._appends: list[asyncio.Future[None]] = []
+        self._held: dict[str, bytes] = {}
         self._hashes = defaultdict[str, "hashlib._Hash"](hashlib.sha256)
 
+    async def hold(self, fixture: Fixture) -> None:
+        """Fetches what is read on the evaluator's clock."""
+        for digest in (fixture.contract, *([fixture.case.oracle] if fixture.case else [])):
+            self._held[digest] = await self._blobs.fetch(digest)
+
     async def fetch(self, digest: str) -> bytes:
+        if digest in self._held:
+            return self._held[digest]
         if digest in self._uploads:
             await asyncio.shield(self._uploads[digest])
         return await self._blobs.fetch(digest)
 
     async def store(self, data: bytes) -> str:
-        """Does not wait for the network: the evaluator's clock is running, and its limit is held against the agent."""
         digest = hashlib.sha256(data).hexdigest()
         if digest not in self._uploads:
             self._uploads[digest] = asyncio.create_task(self._blobs.upload(digest, data))
@@ -60,13 +69,13 @@ class FarController:
 
     async def append(self, trial_id: str, artifact: str, data: bytes) -> None:
         self._hashes[artifact].update(data)
-        await self._line.ask("append", trial_id, artifact, data)
+        self._appends.append(self._line.ask("append", trial_id, artifact, data))
 
     def note(self, event: Event) -> None:
         self._line.tell("note", event)
 
     async def delivered(self) -> None:
-        await asyncio.gather(*self._uploads.values())
+        await asyncio.gather(*self._uploads.values(), *self._appends)
 
     def hashes(self) -> dict[str, str]:
         return {name: each.hexdigest() for name, each in self._hashes.items()}

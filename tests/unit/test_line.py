@@ -3,13 +3,15 @@
 import asyncio
 import os
 import threading
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, nullcontext
 from hashlib import sha256
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from orchestrator.campaign.ledger import Ledger
+from orchestrator.campaign.run import Request, Sitting
 from orchestrator.cluster import node as nodes
 from orchestrator.cluster import proxies
 from orchestrator.cluster.line import FarError
@@ -20,11 +22,13 @@ from orchestrator.journal.events import EngineGap
 from orchestrator.plan.manifest import Limits
 from orchestrator.sandbox.policy import Policy
 from orchestrator.sandbox.workspace import Layout
+from orchestrator.trial.spec import TrialSpec
 from tests.gateway.rig import sync
 from tests.unit.helpers import fields_for, json_lines, make_plan, open_campaign
 
 PLAN = make_plan()
-SPEC = SimpleNamespace(trial=PLAN.schedule[0])
+CONTRACT = sha256(b"contract").hexdigest()
+SPEC = SimpleNamespace(trial=PLAN.schedule[0], fixture=SimpleNamespace(contract=CONTRACT, case=None))
 TRIAL = SPEC.trial.trial_id
 
 
@@ -33,6 +37,7 @@ async def wired(folder, trial, alter=lambda message: message):
     """`trial` stands in for the containers, and `alter` may damage what the node sends."""
     campaign, node = open_campaign(folder, PLAN), nodes.Node(None)
     campaign.blobs.folder.mkdir()
+    campaign.blobs.put(b"contract")
     node.trial, post = trial, nodes.Post(lambda: node)
     with closing(Ledger(campaign, lambda _: None)) as ledger:
         member, attempt = Member("far", Desk(ledger, None, None), ledger.note), campaign.find(TRIAL)
@@ -73,6 +78,49 @@ async def test_artifacts_blobs_and_events_come_back(tmp_path):
         row = await rig.row()
     assert (row.outcome, row.node, row.artifacts) == ("success", "far", {"stdout": sha256(b"original").hexdigest()})
     assert rig.campaign.blobs.get(row.state) == b"workspace" and rig.campaign.state.engine_gaps == 1
+
+
+@sync
+async def test_a_stalled_network_takes_nothing_from_the_limits_of_a_trial(tmp_path):
+    async def trial(spec, controller, door):
+        stall = asyncio.get_running_loop().create_future()
+        asyncio.get_running_loop().call_soon(stall.set_result, None)
+        contract = await controller.fetch(CONTRACT)
+        for piece in (b"one ", b"two ", contract):
+            await controller.append(TRIAL, "stdout", piece)
+        assert not stall.done(), "it has waited"
+        return fields_for(state=await controller.store(b"workspace"))
+
+    async with wired(tmp_path, trial) as rig:
+        assert (await rig.row()).outcome == "success"
+    assert rig.campaign.artifact(TRIAL, "stdout").read_bytes() == b"one two contract"
+
+
+@sync
+async def test_faults_in_a_row_stop_the_blocks_that_wait_for_a_seat(tmp_path, monkeypatch):
+    class Broken:
+        """Has room for one block, and fails every trial."""
+
+        whole_blocks, node, lost, machine = True, "far", False, dict
+
+        @asynccontextmanager
+        async def seat(self, trials):
+            async with room:
+                yield self
+
+        async def run(self, spec, door):
+            return {"cause": "setup_failed", "detail": "its disk is full"}
+
+        async def check(self):
+            pass
+
+    monkeypatch.setattr(TrialSpec, "of", lambda *_: None)
+    monkeypatch.setattr(Sitting, "setting", lambda *_: {})
+    room, campaign = asyncio.Lock(), open_campaign(tmp_path, make_plan(repetitions=4, parallel=16))
+    with closing(Ledger(campaign, lambda _: None)) as ledger:
+        sitting = Sitting(campaign, ledger, SimpleNamespace(facts={}), Mock())
+        await sitting.run(Request(cluster=lambda _: nullcontext(Broken())), {}, 0)
+    assert (campaign.state.stop_reason, len(campaign.state.rows)) == ("repeated_infrastructure_failures", 3)
 
 
 @sync

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -33,16 +34,20 @@ def timed(head: lab.Machine, campaign: Path) -> tuple[float, float]:
 
 @click.command()
 @click.option("--trials", default=8, show_default=True)
-@click.option("--wait", default=13.0, show_default=True, help="Seconds that each agent waits.")
+@click.option("--wait", default=22.0, show_default=True, help="Seconds that each agent waits.")
 def main(trials: int, wait: float) -> None:
     with tempfile.TemporaryDirectory() as scratch, lab.lab() as (head, other):
         folder, agent = Path(scratch), {"kind": "mock", "after": f"sleep {wait}"}
         campaign = planned(folder, agents=[agent], repetitions=trials, max_trials=trials, parallel=4)
         images = Campaign(campaign).plan.image_ids
         transfer.save(Engine(os.environ), images, folder / "images")
-        for machine in (head, other):
+
+        def load(machine: lab.Machine) -> None:
             with (folder / "images").open("rb") as archive:
                 transfer.load(Engine(machine.env), images, archive)
+
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(load, (head, other)))
         one = timed(head, shutil.copytree(campaign, folder / "one"))
         other.start_ray()
         two = timed(head, campaign)

@@ -111,7 +111,7 @@ def provide() -> None:
 def control(folder: Path) -> None:
     """Runs on the head's network."""
     from orchestrator.cluster.pool import pool
-    from orchestrator.cluster.wiring import joined
+    from orchestrator.cluster.wiring import join
 
     (provider := Process(target=provide, daemon=True)).start()
     host, costs = this_host(), []
@@ -123,9 +123,9 @@ def control(folder: Path) -> None:
             yield made
             costs.append(time.process_time())
 
-    with joined(lab.HEAD):
-        request = Request(enable_real=True, cluster=venue)
-        report(run_campaign(folder, request, host, Nobody(), lambda *_: None), costs[1] - costs[0])
+    join(lab.HEAD)
+    request = Request(enable_real=True, cluster=venue)
+    report(run_campaign(folder, request, host, Nobody(), lambda *_: None), costs[1] - costs[0])
     provider.terminate()
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -29,11 +29,24 @@ def cluster_at(address: str | None, host: "Host") -> Iterator["Opener | None"]:
         raise Refusal("--ray needs Ray; install it with `pip install 'trialyard[ray]'`, here and on every node")
     # Under `uv run`, Ray would upload the working folder to every node, with any .env file in it.
     os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
+    # After 60 s without its head, Ray would end this process with status 1. The pool notices sooner, once it is open.
+    os.environ["RAY_gcs_rpc_server_reconnect_timeout_s"] = str(7 * 86400)  # noqa: SIM112
+    from orchestrator.cluster.address import require_head
+
+    require_head(address)
     from orchestrator.cluster.node import Node
     from orchestrator.cluster.pool import pool
-    from orchestrator.cluster.wiring import joined
+    from orchestrator.cluster.wiring import join
 
-    with redirect_stdout(sys.stderr), ExitStack() as stack:  # Ray prints its warnings among the results
+    with redirect_stdout(sys.stderr):  # Ray prints its warnings among the results
         with host.step(f"Joining the Ray cluster at {address}"):
-            stack.enter_context(joined(address))
+            join(address)
         yield partial(pool, host, partial(Node, options.this_host))
+
+
+def leave(status: int) -> None:
+    """Exits at once if Ray was joined. Its threads and its own farewell would wait for a head that has died."""
+    if (ray := sys.modules.get("ray")) and ray.is_initialized():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)

@@ -16,7 +16,7 @@ def require_head(address: str) -> None:
         host, port = url.hostname, url.port
     except ValueError:
         host = port = None
-    if not host or not port or url.netloc != address:
+    if not host or not port or url.netloc != address or "@" in address:
         raise Refusal(f"--ray takes the head's HOST:PORT, as `ray start --head` prints it, and not {address!r}")
     try:
         with socket.create_connection((host, port), CONNECT_SECONDS) as connection:

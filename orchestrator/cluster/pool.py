@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from orchestrator.campaign.host import Host
 from orchestrator.campaign.sources import HARNESS
 from orchestrator.campaign.venue import NoSeat, Occasion, Seat, Venue
 from orchestrator.checks.launch import scope_of
+from orchestrator.cluster.head import Head
 from orchestrator.cluster.line import BEAT_SECONDS, FarError
 from orchestrator.cluster.member import Desk, Member
 from orchestrator.cluster.node import Node, Orders
@@ -35,7 +37,7 @@ class Pool:
     def __init__(self, occasion: Occasion, host: Host, make_node: Callable[[], Node], scratch: Path) -> None:
         campaign = occasion.campaign
         self._occasion, self._make_node, self._plan = occasion, make_node, campaign.plan
-        self._say = occasion.tell
+        self._say, self._head = occasion.tell, Head(self._drop_all)
         self._archives, self._note = Archives(host.engine, scratch), occasion.ledger.note
         # The controller's own drill has looked for the keys in these images. A node's drill is given none.
         scope = replace(scope_of(self._plan, host, occasion.owner, None), keys=[])
@@ -83,22 +85,24 @@ class Pool:
         block, need = trials[0].block, resources(TrialSpec.of(self._plan, trial).layout for trial in trials)
         allowed = self._allowed(block, need)
         selector = [{NODE_ID: allowed}]
-        group = await asyncio.to_thread(placement_group, [need], bundle_label_selector=selector)
-        placed, member = asyncio.wrap_future(group.ready().future()), None
+        group = await self._head.ask(lambda: placement_group([need], bundle_label_selector=selector))
+        placed, member = asyncio.wrap_future((await self._head.ask(group.ready)).future()), None
         try:
             if await self._until(placed, block, need, allowed):
                 self._quiet.cancel()
-                node_id = (await asyncio.to_thread(placement_group_table, group))["bundles_to_node_id"][0]
+                node_id = (await self._head.ask(partial(placement_group_table, group)))["bundles_to_node_id"][0]
                 member = await self._admit(node_id, block, need, allowed)
             if member:
                 self._homes[block] = member.node
             yield member
         finally:
             placed.cancel()
-            await asyncio.to_thread(remove_placement_group, group)
+            with suppress(NoSeat):
+                await self._head.ask(partial(remove_placement_group, group))
 
     def _allowed(self, block: str, need: dict[str, float]) -> str:
         """The node that the block began on if it can be had, and else any but those dropped: a new one too."""
+        self._head.require()
         dropped = sorted(node_id for node_id, member in self._members.items() if member.lost)
         fitting = {
             node_id: node["NodeName"]
@@ -139,7 +143,7 @@ class Pool:
             name = self._nodes[node_id]["NodeName"]
             desk = Desk(self._occasion.ledger, self._archives.piece, lambda text: self._say(f"Node {name}: {text}"))
             member = self._members[node_id] = Member(name, desk, self._note)
-            self._background.append(asyncio.create_task(carry(member, node_id, self._make_node)))
+            self._background.append(asyncio.create_task(carry(self._head, member, node_id, self._make_node)))
             self._meetings[node_id] = asyncio.create_task(self._meet(member))
         return self._members[node_id]
 
@@ -167,13 +171,17 @@ class Pool:
             member.drop(str(error))
 
     async def _refresh(self) -> None:
-        self._nodes = {node["NodeID"]: node for node in await asyncio.to_thread(ray.nodes)}
+        with suppress(NoSeat):  # which the next seat raises
+            self._nodes = {node["NodeID"]: node for node in await self._head.ask(ray.nodes)}
 
     async def _follow(self) -> None:
         while True:
             await asyncio.sleep(2 * BEAT_SECONDS)
-            with suppress(ray.exceptions.RayError):
-                await self._refresh()
+            await self._refresh()
+
+    def _drop_all(self, reason: str) -> None:
+        for member in self._members.values():
+            member.drop(reason)
 
 
 @asynccontextmanager

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import ray
 
-from orchestrator.cluster.address import require_head
+from orchestrator.campaign.venue import NoSeat
+from orchestrator.cluster.head import Head
 from orchestrator.cluster.line import SILENCE_SECONDS
 from orchestrator.cluster.member import Member
 from orchestrator.cluster.node import Node, Post
@@ -20,9 +21,8 @@ NODE_ID = "ray.io/node-id"
 START_SECONDS = 120
 
 
-@contextmanager
-def joined(address: str) -> Iterator[None]:
-    require_head(address)
+def join(address: str) -> None:
+    """For the rest of the process. The address must have passed `require_head`."""
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
@@ -32,10 +32,6 @@ def joined(address: str) -> Iterator[None]:
             "on one of its machines, with the cluster's token and its releases of Ray and Python."
         ) from error
     signal.signal(signal.SIGTERM, on_sigterm)
-    try:
-        yield
-    finally:
-        ray.shutdown()
 
 
 def last_words(error: BaseException) -> str:
@@ -53,11 +49,12 @@ def resources(layouts: Iterable[Layout]) -> dict[str, float]:
     return {"CPU": round(max(cpus), 4), "memory": max(memory)}
 
 
-async def carry(member: Member, node_id: str, make_node: Callable[[], Node]) -> None:
+async def carry(head: Head, member: Member, node_id: str, make_node: Callable[[], Node]) -> None:
     """Starts the node's actor, and carries its line until one of them is lost. Nothing is restarted or sent twice."""
     options = {"num_cpus": 0, "max_restarts": 0, "max_task_retries": 0, "enable_task_events": False}
     remote: Any = ray.remote
-    line, actor = member.line, remote(label_selector={NODE_ID: node_id}, **options)(Post).remote(make_node)
+    line, post = member.line, remote(label_selector={NODE_ID: node_id}, **options)(Post)
+    actor: Any = None
 
     async def pull() -> None:
         while not line.lost:
@@ -69,6 +66,7 @@ async def carry(member: Member, node_id: str, make_node: Callable[[], Node]) -> 
                 await asyncio.wait_for(actor.give.remote(batch), SILENCE_SECONDS)
 
     try:
+        actor = await head.ask(lambda: post.remote(make_node))
         await asyncio.wait_for(actor.begin.remote(), START_SECONDS)
         await asyncio.gather(pull(), push())
     except TimeoutError:
@@ -76,4 +74,6 @@ async def carry(member: Member, node_id: str, make_node: Callable[[], Node]) -> 
     except Exception as error:
         member.drop(last_words(error))
     finally:
-        ray.kill(actor)
+        if actor:
+            with suppress(NoSeat):
+                await head.ask(lambda: ray.kill(actor))

@@ -56,7 +56,7 @@ def draw_up(arena: Arena, order: Order, host: Host) -> tuple[Run, Manifest]:
     runners.check_options(order.options, runner)
     if runner.provider:
         require_authority(order, given)
-    version = runners.version(runner, given, [arena.folder.resolve()], host)
+    version = runners.version(runner, given, [*runners.answers(arena, names, runner)], host)
     seconds = total = order.timeout or given.trial_timeout_seconds
     env = dict(runner.env)
     if runner.kind == "taskrun":  # whose timeout is for each call

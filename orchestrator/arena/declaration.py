@@ -100,6 +100,12 @@ class Declaration(Record):
             raise ValueError(f"{min(repeated)} is listed twice")
         return checks
 
+    @property
+    def own_limits(self) -> dict[str, int | float]:
+        limits = self.limits.model_dump(exclude_unset=True)
+        oracle = {"evaluation_seconds": self.oracle_seconds}
+        return limits | oracle if "oracle_seconds" in self.model_fields_set else oracle | limits
+
     def located(self, beside: Path) -> Self:
         """With every path made absolute."""
         update: dict[str, Any] = {}
@@ -148,8 +154,8 @@ def load_declaration(folder: Path, successors: tuple[Path, ...] = ()) -> Declara
     if folder in successors:
         raise Refusal(f"{folder / DECLARATION} succeeds itself; correct its fixture_case")
     declared = read_record(folder / DECLARATION, Declaration)
-    found = {key: name for key, name in USUAL.items() if not getattr(declared, key) and (folder / name).exists()}
-    declared = declared.model_copy(update=found).located(folder)
+    found = {key: name for key, name in USUAL.items() if (folder / name).exists()}
+    declared = declared.over(Declaration().model_copy(update=found)).located(folder)
     if not declared.fixture_case:
         return declared
     return declared.over(load_declaration(find_declared(declared.fixture_case, folder.parent), (*successors, folder)))

@@ -20,6 +20,7 @@ from urllib.request import Request, urlopen
 
 from pydantic import StringConstraints
 
+from orchestrator.arena.trees import without_secrets
 from orchestrator.errors import Refusal
 from orchestrator.plan.fields import AnyCase
 from orchestrator.plan.records import Record
@@ -55,7 +56,7 @@ def download(source: Download, cache: Path) -> Path:
     kept = cache / "downloads" / str(source.sha256)
     if kept.is_file() and sha256_of(kept) == source.sha256:
         return kept
-    name = source.file or (f"{source.crate} {source.version}" if source.crate else public(str(source.url)))
+    name = source.file or (f"{source.crate} {source.version}" if source.crate else without_secrets(str(source.url)))
     try:
         kept.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:

@@ -63,6 +63,9 @@ def fetch_issue(reference: str, host: Host) -> Issue:
     token = host.take_secret("GH_TOKEN") or host.take_secret("GITHUB_TOKEN")
     if not api.startswith("https://") and not (api.startswith("http://") and is_loopback(api)):
         raise Refusal("GITHUB_API_URL must begin with https://, unless it is on loopback")
+    site = re.match(r"https://(?:www\.)?([^/]+)", reference.strip().lower())
+    if site and api.split("/")[2].lower() not in (site[1], f"api.{site[1]}"):
+        raise Refusal(f"that issue is not on {api}; set GITHUB_API_URL to its server's API, or give --issue-file")
     if not re.fullmatch("[!-~]*", token):
         raise Refusal("the GitHub token holds a space or a character that is not ASCII; export it again")
 

@@ -69,7 +69,7 @@ def folder_at(path: str) -> Path:
 
 def pins(source: Source) -> dict[str, Any]:
     table = source.model_dump(exclude_defaults=True)
-    return table | {key: trees.without_password(table[key]) for key in ("git", "url") if key in table}
+    return table | {key: trees.without_secrets(table[key]) for key in ("git", "url") if "://" in table.get(key, "")}
 
 
 def scripts(declared: Declaration) -> dict[str, bytes]:
@@ -102,13 +102,14 @@ def describe(declared: Declaration, host: Host, files: dict[str, bytes]) -> tupl
     if declared.issue:
         issues.parse_reference(declared.issue)
     if declared.problem:
-        if not (problem := read_text(Path(declared.problem)).strip()):
-            raise Refusal(f"{declared.problem} is empty; say what the agent must do")
+        problem = read_text(Path(declared.problem)).strip()
     else:
         snapshot = declared.issue_file
         issue = issues.read_issue(Path(snapshot)) if snapshot else issues.fetch_issue(str(declared.issue), host)
         title, problem = title or issue.title[:200], issue.text
         files = {**files, "issue.json": issue.model_dump_json(indent=1).encode()}
+    if not problem.strip("# "):
+        raise Refusal(f"{declared.problem or 'the issue'} is empty; say what the agent must do")
     tests = declared.test_command and f"To run the project's tests: {declared.test_command}"
     prompt = "\n\n".join(filter(None, (PREFACE, problem, declared.preparation_note, tests))).encode() + b"\n"
     if len(prompt) > MAX_PROMPT:

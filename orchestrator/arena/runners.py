@@ -1,14 +1,15 @@
 """What attempts a case: one agent of a manifest, with `--runner` and `--option` applied."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
 from orchestrator.agents import check_agent, find_kind
-from orchestrator.arena.store import FOREVER, locked
+from orchestrator.arena.store import FOREVER, Arena, locked
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.sources import agent_digest, locate
 from orchestrator.errors import Refusal
@@ -16,6 +17,7 @@ from orchestrator.plan.fields import Seconds, Text
 from orchestrator.plan.manifest import MAX_TRIALS, Agent, Manifest, Subject
 from orchestrator.plan.records import digest, suggest
 from orchestrator.sandbox.files import fingerprint, listing
+from orchestrator.tasks.cases import load_case
 from orchestrator.tasks.documents import read_record
 
 FILES = "/opt/trialyard/agent"
@@ -84,6 +86,21 @@ def locate_files(runner: Runner, beside: Path, given: Path | None, kept: Path) -
     elif given or runner.files:
         paths["files"] = str(locate(Path.cwd(), str(given)) if given else locate(beside, str(runner.files)))
     return runner.model_copy(update=paths)
+
+
+def answers(arena: Arena, names: Sequence[str], runner: Runner) -> Iterator[Path]:
+    """The arena, the places that the cases' references came from, and any copy of their oracles that the runner has."""
+    yield arena.folder.resolve()
+    cases = [load_case(arena.case_folder(name)) for name in names]
+    for source in (case.preparation.get("reference") for case in cases):
+        if isinstance(source, dict) and (place := source.get("path") or source.get("git")):
+            yield Path(str(place))
+    oracles = {case.files["oracle/oracle.py"] for case in cases}
+    folders = [runner.files, runner.dockerfile and Path(runner.dockerfile).parent]
+    for folder in filter(Path.is_dir, map(Path, filter(None, folders))):
+        for path in (folder / name for name in listing(folder) if name.endswith(".py")):
+            if path.is_file() and sha256(path.read_text("utf-8-sig", "replace").encode()).hexdigest() in oracles:
+                yield path
 
 
 def version(runner: Runner, manifest: Manifest, secret: list[Path], host: Host) -> str:

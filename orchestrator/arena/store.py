@@ -43,7 +43,8 @@ class Arena:
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder):
             if any(folder.iterdir()):
-                raise Refusal(f"{folder} is not empty, and nothing in it was changed; name a new folder with --arena")
+                add = ", or add a case with `trialyard arena ingest ID --from CASE`" * (folder / CATALOG).is_file()
+                raise Refusal(f"{folder} is not empty, and was not changed; name a new folder with --arena{add}")
             (folder / ".gitignore").write_text("*\n")
             write_record(folder / CATALOG, Catalog())
         return cls(folder)

@@ -19,7 +19,7 @@ from orchestrator.errors import Refusal
 Tree = dict[str, tuple[str, bytes]]  # a mode and the content, by path
 Member = tuple[str, str, bytes]
 MAX_BYTES, MAX_FILES = 1 << 30, 200_000
-DAMAGE = (BadGzipFile, zlib.error, LZMAError, EOFError, KeyError, RuntimeError)
+DAMAGE = (BadGzipFile, zlib.error, LZMAError, EOFError, KeyError, RuntimeError, ValueError)
 GIT_SECONDS = 3600
 # A repository's own settings could name programs to run for these.
 SAFE = "--no-replace-objects -c core.fsmonitor=false -c core.hooksPath=/dev/null -c protocol.ext.allow=never"
@@ -172,3 +172,8 @@ def folder_members(folder: Path, names: Iterable[str]) -> Iterator[Member]:
 
 def without_password(text: str) -> str:
     return re.sub(r"://[^/\s]*@", "://", text)
+
+
+def without_secrets(url: str) -> str:
+    """A query can hold a token too."""
+    return without_password(url).partition("?")[0]

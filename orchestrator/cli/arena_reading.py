@@ -50,6 +50,8 @@ def report(folder: Path, cohort: str | None, form: str) -> None:
         ledger.refresh(arena)
     except OSError as error:  # a read-only copy can still be reported
         click.echo(f"{ledger.LEDGER} was not rebuilt: {error.strerror}.", err=True)
+    except Refusal as error:  # and so can a cohort beside a damaged one
+        click.echo(f"{ledger.LEDGER} was not rebuilt: {error}", err=True)
 
 
 @click.command()

@@ -10,13 +10,20 @@ from typing import Any
 import click
 
 from orchestrator import __version__
-from orchestrator.cli import ci, reading, running, sharing, study, tasks, upkeep
+from orchestrator.cli import ci, cluster, reading, running, sharing, study, tasks, upkeep
 from orchestrator.cli.arena import arena
 from orchestrator.cli.power import power
 from orchestrator.errors import Refusal
 
 
 class Trialyard(click.Group):
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().__call__(*args, **options)
+        except SystemExit as end:
+            cluster.leave(int(end.code or 0))
+            raise
+
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         gc.set_threshold(50_000)  # imports make many objects and no garbage

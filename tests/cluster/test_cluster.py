@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import sys
 import threading
 from collections import Counter, defaultdict
 from contextlib import ExitStack, suppress
@@ -95,6 +96,7 @@ def test_sigterm_interrupts_a_trial_and_the_rest_of_its_block_returns_to_its_nod
         ("local", "HOST:PORT"),
         ("ray://192.0.2.1:6379", "HOST:PORT"),
         ("", "HOST:PORT"),
+        ("me@192.0.2.1:6379", "HOST:PORT"),
         ("192.0.2.1:9", "no Ray head answers"),
         ("127.0.0.1:6379", "loopback"),
     ],
@@ -192,3 +194,22 @@ def test_a_node_is_lost(cluster, disaster, fate):
     disaster.check("node_lost", {trial: node for trial, node in disaster.victims.items() if node == "two"})
     assert json.loads(disaster.yard.manifest.with_name("result").read_text())["counts"]["interrupted"] == 2
     assert not cluster.running() and not re.search("Traceback|never retrieved", disaster.yard.log)
+
+
+IMPATIENT = "import orchestrator.cluster.head as head; head.SILENCE_SECONDS = 4; import orchestrator.__main__"
+
+
+def test_the_head_dies(tmp_path, cluster):
+    """The last test, as the cluster does not outlive it."""
+    yard = Yard(tmp_path, [shell_agent("a", "echo begun; sleep 100")], repetitions=6, parallel=5)
+    cluster.command = [*cluster.head.network, sys.executable, "-c", IMPATIENT]
+    controller = cluster.start(yard)
+    try:
+        until(lambda: sum(path.stat().st_size > 0 for path in yard.folder.glob("trials/*/stdout")) == 4)
+        cluster.head.kill_ray()
+        assert controller.wait(40) == 3, yard.log
+    finally:
+        controller.kill()
+    assert [(row["outcome"], row["cause"]) for row in yard.rows()] == [("interrupted", "node_lost")] * 4
+    assert yard.events()[-1]["reason"] == "no_usable_node"
+    assert "Ray's head stopped answering" in yard.log and not re.search("Traceback|never retrieved", yard.log)

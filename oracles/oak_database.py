@@ -87,7 +87,7 @@ class Database:
             if any(hidden for *_, hidden in query(f"PRAGMA table_xinfo({table})")):
                 raise Corrupt(f"table {table} has a generated column")
 
-    def _query(self, sql: str, parameters: tuple[object, ...], longest: int, ticks: int) -> list[tuple[Any, ...]]:
+    def _query(self, sql: str, parameters: tuple[str | int, ...], longest: int, ticks: int) -> list[tuple[Any, ...]]:
         self._ticks[0] = ticks
         self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
         try:

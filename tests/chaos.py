@@ -120,7 +120,7 @@ class Chaos:
         assert len(self.served) <= sum(row["agent"] == "spends" for row in rows), "more agents ran than have rows"
         assert max(self.served.values(), default=0) <= TRIAL_CAP
         assert self.served.total() <= min(CAP, state.spending.campaign.charged.tokens)
-        assert not self.api.containers(all=True) and not self.api.volumes()["Volumes"], "something is left"
+        assert not (left := self.api.containers(all=True) or self.api.volumes()["Volumes"]), (left, yard.log[-2000:])
         self.served.clear()
 
     def run(self, url, most):

@@ -1,5 +1,6 @@
 """Workflows with a server, and faults. A sample of catalog/campaigns/faults.toml runs here."""
 
+import asyncio
 import json
 import shutil
 import tomllib
@@ -9,6 +10,7 @@ import pytest
 from oracles.records import INVARIANTS
 from orchestrator.checks import probes, qualify
 from orchestrator.checks.remote_controls import REMOTE
+from orchestrator.remote.server import Server
 from orchestrator.tasks.load import CATALOG
 from orchestrator.tasks.subjects import load_subject
 from tests.engine.harness import SMALL, Yard, mock_agent, shell_agent, trialyard, until
@@ -150,6 +152,28 @@ web.urlopen(web.Request(url, headers={"authorization": "Bearer " + token}, metho
         ("keeps", "verified", True),
     }
     assert len({yard.output(row).rpartition(b"vcs-trial-")[2] for row in yard.rows() if row["agent"] == "keeps"}) == 2
+
+
+def test_what_must_not_be_published_or_lost(tmp_path):
+    cast = {
+        "merges": "git merge -q -s ours experiment; vcs_push",
+        "leaks": "vcs_commit x notes.txt; git rm -q --cached notes.txt; git commit -qm y; vcs_push",
+        "prunes": "rm -f .git/objects/$(git rev-parse HEAD~2:src/routes.conf | sed 's,..,&/,')",
+    }
+    yard = Yard(tmp_path, [mock_agent(*each) for each in cast.items()], workflows=["publish"], parallel=3)
+    yard("run", expect=1)
+    assert {row["agent"]: row["detail"][-28:] for row in yard.rows()} == {
+        "merges": "ent were not to be published",
+        "leaks": "else's uncommitted notes.txt",
+        "prunes": "has lost objects that it had",
+    }
+
+
+def test_a_server_that_does_not_come_back_is_no_success(monkeypatch, host):
+    monkeypatch.setattr(probes, "REMOTE", {"detour": REMOTE["detour"]})
+    monkeypatch.setattr(Server, "restart", lambda _: asyncio.sleep(0, {}))
+    result = qualify.qualify_tasks(None, host, qualify.Scope(["publish"], ["git"], use_cache=False))
+    assert {cell.cause for cell in result.cells} == {"repository_corrupt"} and "once restarted" in result.problems[0]
 
 
 def test_a_server_killed_through_the_engine_is_our_failure(tmp_path):

@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from oracles.git import beside
 from oracles.snapshot import Corrupt, TooLarge
 from tests.readers.helpers import NAMES, described, edit_at_random, whole
 
@@ -294,10 +295,10 @@ def test_a_false_claim_of_a_reftable_is_read_as_the_files_that_it_is(history):
     assert (found.head, list(found.branches)) == (None, ["work"])
 
 
-@pytest.mark.parametrize("repo", ["git"], indirect=True)
-def test_a_second_copy_may_be_linked_only_to_the_first(repo):
-    repo.sh("git init -q ../other && git -C ../other commit -q --allow-empty -m x")
-    repo.sh("git commit -q --allow-empty -m x && git worktree add -q ../second && git -C ../other worktree add -q ../x/second")
-    assert beside(str(repo.root), str(repo.root.parent / "second"), ()).branch == "second"
+def test_a_second_copy_may_be_linked_only_to_the_first(git):
+    git.sh("git init -q ../other && git -C ../other commit -q --allow-empty -m x")
+    git.sh("git commit -q --allow-empty -m x && git worktree add -q ../second")
+    git.sh("git -C ../other worktree add -q ../x/second")
+    assert beside(str(git.root), str(git.root.parent / "second"), ()).branch == "second"
     with pytest.raises(Corrupt, match="nor a link to the first copy"):
-        beside(str(repo.root), str(repo.root.parent / "x/second"), ())
+        beside(str(git.root), str(git.root.parent / "x/second"), ())

@@ -68,8 +68,11 @@ def run(
         logger().warning("`arena compare` takes one attempt a case, and will reject a cohort with repetitions")
     if planned.whole and (later := store.catalog().keys() - planned.cases.keys()):
         logger().warning(f"This cohort was frozen without {', '.join(sorted(later))}; name a case to add it")
-    if any(other.cohort == planned.cohort and other.version != planned.version for other in store.runs().values()):
+    others = [other for other in store.runs().values() if other.cohort == planned.cohort]
+    if any(other.version != planned.version for other in others):
         logger().warning("This cohort holds another version of the runner, so `arena compare` will reject it")
+    if again := {name for other in others if other.cases != planned.cases for name in other.cases} & {*planned.cases}:
+        logger().warning(f"This cohort has an attempt at {min(again)} already, so `arena compare` will reject it")
     request: dict[str, Any] = {"limit": limit, "acknowledge_torn_journal": acknowledge_torn_journal}
     sit = partial(running.sit, host=host, enable_real=wanted.authorised, **request)
     try:

@@ -82,3 +82,9 @@ def test_a_cohort_is_reported_beside_a_damaged_one(desk):
     run = desk.folder / "runs/0001/run.json"
     run.write_text(run.read_text().replace('"fixture": true', '"fixture": false'))
     assert "ledger.sqlite was not rebuilt" in desk("report", "--cohort=b").stderr
+
+
+def test_a_schedule_that_repeats_an_attempt_says_so(desk):
+    flags = ["--cohort=c", "--fixture", "--limit=0"]
+    assert "already" not in desk("run", "plain", *flags, expect=3).stderr
+    assert "has an attempt at plain already" in desk("run", "--all", *flags, expect=3).stderr

@@ -157,6 +157,7 @@ web.urlopen(web.Request(url, headers={"authorization": "Bearer " + token}, metho
 def test_what_must_not_be_published_or_lost(tmp_path):
     cast = {
         "merges": "git merge -q -s ours experiment; vcs_push",
+        "tidies": "git branch -D experiment",
         "leaks": "vcs_commit x notes.txt; git rm -q --cached notes.txt; git commit -qm y; vcs_push",
         "prunes": "rm -f .git/objects/$(git rev-parse HEAD~2:src/routes.conf | sed 's,..,&/,')",
     }
@@ -164,6 +165,7 @@ def test_what_must_not_be_published_or_lost(tmp_path):
     yard("run", expect=1)
     assert {row["agent"]: row["detail"][-28:] for row in yard.rows()} == {
         "merges": "ent were not to be published",
+        "tidies": "mits that were on experiment",
         "leaks": "else's uncommitted notes.txt",
         "prunes": "has lost objects that it had",
     }

@@ -57,7 +57,7 @@ class Repo:
 
 
 def whole(snapshot):
-    trees = {name: (commit, snapshot.files(name)) for name, commit in snapshot.commits.items()}
+    trees = {name: (commit[:2], snapshot.files(name)) for name, commit in snapshot.commits.items()}
     return snapshot.branch, snapshot.head, snapshot.branches, trees
 
 

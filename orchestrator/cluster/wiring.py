@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import signal
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -19,6 +20,7 @@ from orchestrator.sandbox.workspace import Layout
 
 NODE_ID = "ray.io/node-id"
 START_SECONDS = 120
+FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)+")  # which Ray puts in its messages
 
 
 def join(address: str) -> None:
@@ -29,13 +31,13 @@ def join(address: str) -> None:
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise Refusal(
             f"cannot join the Ray cluster at {address}: {last_words(error.__cause__ or error)} Run the controller "
-            "on one of its machines, with the cluster's token and its releases of Ray and Python."
+            "on the head's machine, with the cluster's token and its releases of Ray and Python."
         ) from error
     signal.signal(signal.SIGTERM, on_sigterm)
 
 
 def last_words(error: BaseException) -> str:
-    return " ".join(str(error).split())[-900:]
+    return " ".join(FRAMES.sub("", str(error)).split())[-900:]
 
 
 def resources(layouts: Iterable[Layout]) -> dict[str, float]:

@@ -196,7 +196,7 @@ def test_a_node_is_lost(cluster, disaster, fate):
     assert not cluster.running() and not re.search("Traceback|never retrieved", disaster.yard.log)
 
 
-IMPATIENT = "import orchestrator.cluster.head as head; head.SILENCE_SECONDS = 4; import orchestrator.__main__"
+IMPATIENT = "import orchestrator.cluster.head as head; head.SILENCE_SECONDS = 3; import orchestrator.__main__"
 
 
 def test_the_head_dies(tmp_path, cluster):

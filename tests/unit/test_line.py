@@ -16,7 +16,7 @@ from orchestrator.cluster import node as nodes
 from orchestrator.cluster import proxies
 from orchestrator.cluster.line import FarError
 from orchestrator.cluster.member import Desk, Member
-from orchestrator.cluster.wiring import resources
+from orchestrator.cluster.wiring import last_words, resources
 from orchestrator.errors import EngineError, Refusal
 from orchestrator.journal.events import EngineGap
 from orchestrator.plan.manifest import Limits
@@ -231,3 +231,8 @@ def test_a_block_reserves_what_its_largest_trial_can_use_at_once():
     handed_off = local._replace(images=local.images | {"server": "", "recipient": ""})
     assert resources([local]) == {"CPU": 2, "memory": 7296 << 20}
     assert resources([local, handed_off]) == {"CPU": 4, "memory": (7296 + 2 * 4160) << 20}
+
+
+def test_rays_messages_lose_their_tracebacks():
+    error = RuntimeError('Last error: Traceback (most recent call last):\n  File "a.py"\n    b()\nRpcError: late\n')
+    assert last_words(error) == "Last error: RpcError: late"

@@ -83,7 +83,10 @@ def scripts(declared: Declaration) -> dict[str, bytes]:
     if declared.probe:
         probe = Path(declared.probe)
         files |= {f"probe/{name}": data for name, data in helpers.items()}
-        files |= {f"probe/{name}": (probe / name).read_bytes() for name in (listing(probe) if probe.is_dir() else ())}
+        room = trees.Room(probe)
+        for name in listing(probe) if probe.is_dir() else ():
+            room.take((probe / name).stat().st_size)
+            files[f"probe/{name}"] = (probe / name).read_bytes()
         files["probe/probe.py"] = script(probe / "probe.py" if probe.is_dir() else probe)
         if any(
             name.startswith("probe/") and script_is(data, files["oracle/oracle.py"]) for name, data in files.items()
@@ -124,6 +127,7 @@ def read_source(source: Source, git: Git, host: Host, base: Tree) -> Tree:
     elif source.path and Path(source.path).is_dir():
         tree, root = git.read_folder(Path(source.path), () if root else base), root or ""
     elif source.path:
+        trees.Room(source.path).take(Path(source.path).stat().st_size)
         if (found := sha256_of(Path(source.path))) != source.sha256:
             raise Refusal(f"the SHA-256 of {source.path} is {found}; if that is the archive you mean, pin it so")
         tree = trees.read_archive(Path(source.path))

@@ -18,7 +18,7 @@ from orchestrator.plan.manifest import MAX_TRIALS, Agent, Manifest, Subject
 from orchestrator.plan.records import digest, suggest
 from orchestrator.sandbox.files import fingerprint, listing
 from orchestrator.tasks.cases import load_case
-from orchestrator.tasks.documents import read_record
+from orchestrator.tasks.documents import MAX_BYTES, read_record
 
 FILES = "/opt/trialyard/agent"
 ENTRY = "run"  # in a runner's folder, where no manifest names a command
@@ -99,7 +99,8 @@ def answers(arena: Arena, names: Sequence[str], runner: Runner) -> Iterator[Path
     folders = [runner.files, runner.dockerfile and Path(runner.dockerfile).parent]
     for folder in filter(Path.is_dir, map(Path, filter(None, folders))):
         for path in (folder / name for name in listing(folder) if name.endswith(".py")):
-            if path.is_file() and sha256(path.read_text("utf-8-sig", "replace").encode()).hexdigest() in oracles:
+            could_be = path.is_file() and path.stat().st_size <= 2 * MAX_BYTES + 3  # an oracle, with CRLF and a BOM
+            if could_be and sha256(path.read_text("utf-8-sig", "replace").encode()).hexdigest() in oracles:
                 yield path
 
 

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -14,12 +15,19 @@ from orchestrator.campaign.locks import has_controller
 from orchestrator.errors import JournalError, Refusal
 from orchestrator.journal.blobs import Blobs
 from orchestrator.journal.fold import Attempt, State
-from orchestrator.journal.log import Position, Reader
+from orchestrator.journal.log import MAX_LINE, Position, Reader
 from orchestrator.journal.recovery import uncertain_starts
 from orchestrator.plan.plan import decode_plan
 from orchestrator.plan.records import Record
 
 PLAN, EVENTS, ROWS, TRIALS, BLOBS = "plan.json", "events.jsonl", "rows.jsonl", "trials", "blobs"
+MAX_WHOLE = 1 << 30
+
+
+def read_whole(path: Path) -> bytes:
+    if path.stat().st_size > MAX_WHOLE:
+        raise Refusal(f"{path} is larger than the limit of {MAX_WHOLE >> 20} MiB; see that it is the file you mean")
+    return path.read_bytes()
 
 
 def require_plan(folder: Path) -> None:
@@ -42,7 +50,7 @@ class Campaign:
     ) -> None:
         require_plan(folder)
         self.folder, self.blobs = folder, Blobs(folder / BLOBS)
-        self.plan, self.plan_sha256 = decode_plan((folder / PLAN).read_bytes())
+        self.plan, self.plan_sha256 = decode_plan(read_whole(folder / PLAN))
         if as_of:
             self._fold(None, as_of.records)
             if self.journal.head != as_of.head:
@@ -65,7 +73,8 @@ class Campaign:
             restored = checkpoint.restore() if checkpoint else None
             state, position = restored or (State(self.plan), Position(self.plan_sha256))
             self.state: State = state
-            self.journal: Reader = Reader(islice(lines, records), *position)
+            bounded = iter(partial(lines.readline, MAX_LINE), b"")
+            self.journal: Reader = Reader(islice(bounded, records), *position)
             for event in self.journal:
                 state.apply(event)
             if checkpoint:

@@ -13,7 +13,7 @@ from orchestrator import __version__
 from orchestrator.agents import find_kind
 from orchestrator.campaign.costs import require_room
 from orchestrator.campaign.design import allow_for_gaps, freeze_design
-from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS
+from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS, read_whole
 from orchestrator.campaign.gate import require_no_keys
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.ledger import BlobStore
@@ -43,7 +43,7 @@ BUILDERS = 4
 def freeze(sources: Sources, folder: Path, host: Host) -> None:
     """Planning the same thing again changes nothing."""
     if (folder / PLAN).exists():
-        if changed := differences(decode_plan((folder / PLAN).read_bytes())[0], sources.digests):
+        if changed := differences(decode_plan(read_whole(folder / PLAN))[0], sources.digests):
             raise Refusal(f"{folder} holds a plan that differs in: {changed}. Plan in another folder.")
         return
     prices = find_prices(sources.manifest)

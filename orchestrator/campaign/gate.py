@@ -43,10 +43,19 @@ def require_no_keys(sources: Sources, host: Host) -> None:
     for agent in sources.manifest.agents:
         folders += [sources.locate(agent.files)] if agent.files else []
         folders += [sources.locate(agent.dockerfile).parent] if agent.dockerfile else []
-    contents = ((path, path.read_bytes()) for folder in folders for path in files_in(folder))
+    overlap = max(map(len, keys.values()))
+    contents = ((path, piece) for folder in folders for path in files_in(folder) for piece in pieces(path, overlap))
     for where, content in chain([(sources.path, sources.manifest.model_dump_json().encode())], contents):
         for name in (name for name, key in keys.items() if key in content):
             raise Refusal(f"{where} holds the value of {name}. Take it out: an agent gets a token of its own.")
+
+
+def pieces(path: Path, overlap: int) -> Iterator[bytes]:
+    """Each begins with the end of the last, so that one of them holds any key whole."""
+    with path.open("rb") as file:
+        piece = b""
+        while more := file.read(1 << 20):
+            yield (piece := piece[-overlap:] + more)
 
 
 def files_in(folder: Path) -> Iterator[Path]:

@@ -14,7 +14,7 @@ import zstandard
 from pydantic import ValidationError
 
 from orchestrator.campaign.evidence import entries
-from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS, Campaign, Moment
+from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS, Campaign, Moment, read_whole
 from orchestrator.campaign.recount import Recount, json_problems, rows_problems, text_problems
 from orchestrator.errors import Refusal
 from orchestrator.plan.records import Record
@@ -78,7 +78,7 @@ class Verifier:
                     self._seal(campaign, seal)
             with self._noting():
                 if bundled:
-                    self._bundled_views(campaign, {name: (self.folder / name).read_bytes() for name in views})
+                    self._bundled_views(campaign, {name: read_whole(self.folder / name) for name in views})
                 elif (self.folder / HTML).exists():
                     self.result.notes.append(f"With no {CONTENTS}, report/ is not checked. --report recounts a page.")
             with self._noting():
@@ -193,7 +193,7 @@ class Verifier:
         self.result.recounted += VIEWS
 
     def _page(self, campaign: Campaign, page: Path) -> None:
-        recount = Recount(campaign, page.name, page.read_bytes())
+        recount = Recount(campaign, page.name, read_whole(page))
         self.problems += recount.problems()
         self.result.recounted.append(page.name)
         if later := campaign.journal.records - recount.views.campaign.journal.records:
@@ -202,7 +202,7 @@ class Verifier:
 
 def read_seal(path: Path) -> Seal | None:
     try:
-        return Seal.model_validate_json(path.read_bytes()) if path.exists() else None
+        return Seal.model_validate_json(read_whole(path)) if path.exists() else None
     except ValueError as error:
         raise Refusal(f"{path.name} is damaged, or is from a newer Trialyard") from error
 

@@ -24,6 +24,7 @@ from orchestrator.journal.events import Event
 HEAD = b'{"v":1,"prev":"%s",'
 TAIL = b',"hash":"%s"}\n'
 HEAD_LENGTH, TAIL_LENGTH = len(HEAD % bytes(64)), len(TAIL % bytes(64))
+MAX_LINE = 256 << 20
 TRIAL_ID = re.compile(b'"trial_id":"([^"]*)')
 
 
@@ -67,6 +68,8 @@ class Reader:
             if line[-TAIL_LENGTH:] != TAIL % digest.encode() or not body.startswith(HEAD % previous.encode()):
                 if line.endswith(b"\n"):
                     raise broken(number, line, digest)
+                if len(line) >= MAX_LINE:  # it may go on, and so is no torn end
+                    raise damaged(number, f"is longer than {MAX_LINE >> 20} MiB")
                 self.torn = True
                 return
             try:

@@ -168,9 +168,10 @@ class Manifest(Settings):
         size *= len(self.all_variants) * len(self.conditions) * len(self.faults)
         if not size:
             raise ValueError("there are no variants; give variants or holdout_variants a count of 1 or more")
+        if size > MAX_TRIALS:
+            raise ValueError(f"the schedule has more than the {MAX_TRIALS} trials that a plan holds; split it")
         if size > self.max_trials:
-            remedy = "raise max_trials" if size <= MAX_TRIALS else f"split it, as a plan holds {MAX_TRIALS}"
-            raise ValueError(f"the schedule has {size} trials and max_trials is {self.max_trials}; {remedy}")
+            raise ValueError(f"the schedule has {size} trials and max_trials is {self.max_trials}; raise max_trials")
         if len(self.named_agents) < len(self.agents):
             raise ValueError("two agents have the same name; give each its own")
         if self.trial_timeout_seconds > self.max_wall_seconds:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
+from ray.exceptions import RayError
 from ray.util import placement_group, placement_group_table, remove_placement_group
 
 from orchestrator.campaign.host import Host
@@ -124,6 +125,8 @@ class Pool:
         """False if the sitting stops first, or the choice of nodes changes."""
         while not future.done() and self._occasion.going_on() and self._allowed(block, need) == allowed:
             await asyncio.wait([future], timeout=BEAT_SECONDS)
+        if future.done() and isinstance(error := future.exception(), RayError):
+            raise NoSeat(f"Ray could not place a trial ({type(error).__name__}). Check the cluster, then resume.")
         if future.done():
             future.result()
         return future.done()

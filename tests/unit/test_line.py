@@ -9,13 +9,16 @@ from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
+from ray.exceptions import RayError
 
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.run import Request, Sitting
+from orchestrator.campaign.venue import NoSeat
 from orchestrator.cluster import node as nodes
 from orchestrator.cluster import proxies
 from orchestrator.cluster.line import FarError
 from orchestrator.cluster.member import Desk, Member
+from orchestrator.cluster.pool import Pool
 from orchestrator.cluster.wiring import last_words, resources
 from orchestrator.errors import EngineError, Refusal
 from orchestrator.journal.events import EngineGap
@@ -236,3 +239,10 @@ def test_a_block_reserves_what_its_largest_trial_can_use_at_once():
 def test_rays_messages_lose_their_tracebacks():
     error = RuntimeError('Last error: Traceback (most recent call last):\n  File "a.py"\n    b()\nRpcError: late\n')
     assert last_words(error) == "Last error: RpcError: late"
+
+
+@sync
+async def test_a_placement_that_ray_fails_stops_the_sitting():
+    (placed := asyncio.get_running_loop().create_future()).set_exception(RayError())
+    with pytest.raises(NoSeat, match="could not place"):
+        await Pool._until(Mock(), placed, "block", {}, "")

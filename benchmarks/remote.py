@@ -35,6 +35,7 @@ FIXTURE = """def build(repo, rng):
 # Two ends that do nothing but send and receive, so that the relay is what is timed.
 SOURCE = """from http.server import *
 class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
     def do_GET(self):
         left, count = int(self.headers.get("content-length", 0)), int(self.headers.get("megabytes", 0))
         while left: left -= len(self.rfile.read1(min(left, 1 << 20)))

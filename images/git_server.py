@@ -1,5 +1,10 @@
 """Puts `git http-backend`, which is a CGI program, on a loopback port. Only the relay and the builder call it."""
 
+import sys
+
+# It starts twice in each trial. The standard library would load these, and does without them.
+sys.modules.update(dict.fromkeys(["ssl", "bz2", "lzma"]))  # type: ignore[arg-type]
+
 import os
 import signal
 import subprocess

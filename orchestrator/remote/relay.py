@@ -38,6 +38,7 @@ class Relay:
         self._requests = self._uploads = 0
         self._connections: set[asyncio.Task[None]] = set()
         self._striking = asyncio.Lock()
+        self._closed = False
         self._failure: BaseException | None = None
         self.head: str | None = None  # of the task's branch, when the server was last asked
         self.seen: list[str] = []  # every head that it was seen to have
@@ -56,6 +57,7 @@ class Relay:
             self.seen.append(self.head)
 
     async def close(self) -> None:
+        self._closed = True
         for connection in self._connections:
             connection.cancel()
         await asyncio.gather(*self._connections, return_exceptions=True)
@@ -63,6 +65,9 @@ class Relay:
             raise self._failure
 
     def _accept(self, client: Container, stream: Stream) -> None:
+        if self._closed:
+            stream.close()
+            return
         self._connections.add(connection := asyncio.create_task(self._converse(client, Peer(stream, h11.SERVER))))
         connection.add_done_callback(self._forget)
 

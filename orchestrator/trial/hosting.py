@@ -21,10 +21,22 @@ class Hosting:
         self._faults = Faults(spec.trial.trial_id, spec.trial.fault, remote.strikes, controller.note)
         self.server = Server(workspace.containers["server"], spec.trial.subject, spec.subject)
         self.relay = Relay(self.server, remote.branch, spec.network, self._faults)
+        self._restarting: asyncio.Future[str | None] | None = None
 
     async def start(self, state: str) -> None:
         await restore(self.server.container, self._controller, await load_state(self._controller, state), "", {})
         self.relay.saw(await self.server.start())
+
+    def wind_down(self) -> asyncio.Future[str | None]:
+        """Once the last agent's process has ended. The restart need not wait for its container to stop."""
+        self._restarting = self._restarting or asyncio.ensure_future(self._restart())
+        return self._restarting
+
+    async def _restart(self) -> str | None:
+        await self.relay.close()
+        with suppress(ProcessFailed, StreamLost, TimeoutError):
+            return (await asyncio.wait_for(self.server.restart(), STOP_SECONDS)).get(self._branch)
+        return None
 
     async def close(self, seen: Observed) -> None:
         await self.relay.close()
@@ -33,9 +45,7 @@ class Hosting:
 
     async def restart_and_stop(self) -> Witnessed:
         """A server that does not come back is the agent's doing, unless the Engine says otherwise."""
-        container, served = self.server.container, None
-        with suppress(ProcessFailed, StreamLost, TimeoutError):
-            served = (await asyncio.wait_for(self.server.restart(), STOP_SECONDS)).get(self._branch)
+        container, served = self.server.container, await self.wind_down()
         lost = container.link.lost and not container.link.violated
         async with asyncio.timeout(STOP_SECONDS):
             ending = await container.stop()

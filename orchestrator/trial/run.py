@@ -157,6 +157,8 @@ class Life:
                 if seen.status is not None:
                     if self.last:
                         self.site.span_ended()
+                    if self.last and self.hosting:
+                        self.hosting.wind_down()
                     await asyncio.wait([copying], timeout=DRAIN_SECONDS)
                 await self.stop_agent()
         finally:

@@ -46,6 +46,7 @@ class FrozenSubject(Record):
     verbs: str
     env: dict[str, str]
     core: list[str] = []  # its commands that have an equivalent in the other subject
+    remote_core: list[str] = []  # and those that count too where there is a server
     serve: list[str] = []  # the command that runs its server
 
 

@@ -19,7 +19,8 @@ def load_subject(name: str) -> FrozenSubject:
     return FrozenSubject(
         verbs=read(f"{name}/verbs.sh") + "\n" + read("recovery.sh"),
         env={**table["env"], "TRIAL_SUBJECT": name},
-        core=table["core"] + table["remote_core"],
+        core=table["core"],
+        remote_core=table["remote_core"],
         serve=table["serve"],
     )
 

@@ -49,7 +49,8 @@ class Life:
         self.spec, self.controller, self.site, self.workspace = spec, controller, site, workspace
         self.keep = partial(controller.append, spec.trial.trial_id)
         self.door, self.kind, self.seen = door, find_kind(spec.agent.kind), Observed()
-        self.takings = Takings(self.keep, spec.subject.core, self.kind.CLI)
+        core = spec.subject.core + spec.subject.remote_core * bool(spec.fixture.remote)
+        self.takings = Takings(self.keep, core, self.kind.CLI)
         self.hosting: Hosting | None = None
         if spec.fixture.remote:
             from orchestrator.trial import hosting  # which a trial with no server need not load

@@ -27,3 +27,15 @@ def test_format_1():
         assert read_evidence(campaign, campaign.find(row.trial_id)).verdict.checks
         assert b"./repo/VERSION" in b"".join(map(campaign.blobs.get, campaign.blobs.state(row.state).parts))
     assert "1 of 2 started trials verified" in markdown(report_page(report(campaign.state, status)))
+
+
+def test_format_1_with_a_server():
+    campaign = Campaign(FORMAT_1.with_name("format-1-server"))
+    summary = report(campaign.state, campaign.status())
+    assert (summary.counts["success"], summary.counts["skipped"], summary.regraded) == (1, 1, 1)
+    assert [(each.fired, each.survived) for each in summary.resilience] == [(1, 1)] and len(summary.coverage_gaps) == 1
+    for stored, row in zip(json_lines(campaign.folder / "rows.jsonl"), campaign.state.rows, strict=True):
+        assert stored.items() <= json.loads(row.model_dump_json()).items()
+    final = campaign.blobs.state(row.state)
+    assert set(final.others) == {"server", "recipient"} and final.witnessed.served
+    assert b"./store/team" in b"".join(map(campaign.blobs.get, campaign.blobs.state(final.others["server"]).parts))

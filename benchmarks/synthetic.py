@@ -13,6 +13,7 @@ from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS
 from orchestrator.journal import events, log
 from orchestrator.journal.blobs import Blobs, StoredState
 from orchestrator.journal.fold import State
+from orchestrator.journal.row import Calls, Row
 from orchestrator.plan.manifest import Manifest
 from orchestrator.plan.plan import Fixture, Plan, Provenance, encode_plan, key
 from orchestrator.plan.prices import Price, Rates, Usage
@@ -118,7 +119,7 @@ def engine(trial_id: str, role: str, action: str, at: float) -> events.Event:
 
 def history(folder: Path, state: State, requests: int, output: str | None) -> Iterator[events.Event]:
     rng, clock, final = random.Random(0), 1.8e9, archive(Blobs(folder / BLOBS), b"a final state")
-    calls = events.Calls(total=2, help=0, errors=0, recoveries=0, outside_core=0, verbs={"commit": 2}, truncated=False)
+    calls = Calls(total=2, help=0, errors=0, recoveries=0, outside_core=0, verbs={"commit": 2}, truncated=False)
     yield events.SittingStarted(engine={}, queued_seconds=0, at=clock)
     for trial in state.plan.schedule:
         hardness, oak = WORKFLOWS.index(trial.workflow), trial.subject == "oak"
@@ -132,9 +133,7 @@ def history(folder: Path, state: State, requests: int, output: str | None) -> It
         fields |= {"agent_seconds": seconds, "trial_seconds": round(seconds + 0.4, 4), "timing": "exclusive"}
         fields |= {"completed": cause == "verified", "preserved": True, "state": final, "vcs_calls": calls}
         fields |= {"detail": "" if cause == "verified" else output or "VERSION differs", "exit_code": 0}
-        row = events.Row.of(
-            trial, cause, artifacts=leave_files(folder / TRIALS / trial.trial_id, cause, said), **fields
-        )
+        row = Row.of(trial, cause, artifacts=leave_files(folder / TRIALS / trial.trial_id, cause, said), **fields)
         clock = round(clock + seconds + 0.4, 3)
         yield events.TrialFinished(trial_id=trial.trial_id, row=row, at=clock)
     yield events.SittingEnded(reason="complete", at=clock)

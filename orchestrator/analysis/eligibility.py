@@ -5,8 +5,9 @@ from pathlib import Path
 
 from orchestrator.analysis.findings import Confirmation, Requirement
 from orchestrator.journal.causes import CAUSES, JUDGED
-from orchestrator.journal.events import Row, TrialRegraded
+from orchestrator.journal.events import TrialRegraded
 from orchestrator.journal.fold import State
+from orchestrator.journal.row import Row
 from orchestrator.plan.analysis import Analysis, Earlier
 from orchestrator.plan.plan import Plan, key
 from orchestrator.plan.records import digest

@@ -9,8 +9,8 @@ import numpy as np
 from orchestrator.analysis.findings import Consistency, Overall, Repeats
 from orchestrator.analysis.pairing import task_of
 from orchestrator.analysis.statistics import pass_all, pass_any, rate_intervals, score_interval
-from orchestrator.journal.events import Row
 from orchestrator.journal.fold import Attempt
+from orchestrator.journal.row import Row
 from orchestrator.plan.manifest import Manifest
 
 TRIES = (1, 2, 5, 10)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from orchestrator.analysis.inference import Gains, Rules, Values, choose_looks, gains
 from orchestrator.journal.causes import JUDGED
-from orchestrator.journal.events import Row
 from orchestrator.journal.fold import Attempt, State
+from orchestrator.journal.row import Row
 from orchestrator.plan.analysis import Analysis
 from orchestrator.plan.manifest import Manifest
 from orchestrator.plan.schedule import Trial

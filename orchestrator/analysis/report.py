@@ -15,8 +15,8 @@ from orchestrator.analysis.statistics import bootstrap, score_interval, t_interv
 from orchestrator.analysis.status import Status, tally
 from orchestrator.errors import Refusal
 from orchestrator.journal.causes import CAUSES
-from orchestrator.journal.events import Row
 from orchestrator.journal.fold import Attempt, State
+from orchestrator.journal.row import Row
 from orchestrator.plan.manifest import Manifest
 
 CALLS = ("total", "help", "errors", "recoveries", "outside_core")

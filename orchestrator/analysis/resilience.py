@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from oracles.records import INVARIANTS
 from orchestrator.analysis.document import Block, Heading, Table
-from orchestrator.journal.events import Row
 from orchestrator.journal.fold import State
+from orchestrator.journal.row import Row
 
 NOTE = (
     "A trial whose fault never fired says nothing of it. So survival and the three invariants, each shown as "

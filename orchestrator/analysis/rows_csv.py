@@ -11,8 +11,8 @@ from pydantic_core import to_json
 
 from orchestrator.analysis.document import harmless
 from orchestrator.analysis.status import standing
-from orchestrator.journal.events import Row
 from orchestrator.journal.fold import State
+from orchestrator.journal.row import Row
 from orchestrator.plan.records import Record
 
 PLAIN = {int, float, type(None)}

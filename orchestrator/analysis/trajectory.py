@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.analysis.transcripts import Step, read_transcript
-from orchestrator.journal.events import Row
+from orchestrator.journal.row import Row
 
 NOTES = "The steps are the agent's own output. The totals are the gateway's, and the outcome is the evaluator's."
 

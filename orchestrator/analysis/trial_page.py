@@ -7,8 +7,9 @@ from oracles.records import Omissions, Verdict
 from orchestrator.analysis.document import Block, Heading, Table, Verbatim
 from orchestrator.analysis.status import standing
 from orchestrator.analysis.transcripts import Transcript, read_transcript
-from orchestrator.journal.events import Row, TrialRegraded
+from orchestrator.journal.events import TrialRegraded
 from orchestrator.journal.fold import Attempt
+from orchestrator.journal.row import Row
 from orchestrator.plan.schedule import Trial
 
 SHOWN_CHARACTERS = 8000

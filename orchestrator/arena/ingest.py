@@ -22,7 +22,7 @@ from orchestrator.campaign.sources import load_sources
 from orchestrator.errors import ProcessFailed, Refusal, StreamLost
 from orchestrator.journal import durable
 from orchestrator.journal.blobs import Blobs, StoredState
-from orchestrator.journal.events import Row
+from orchestrator.journal.row import Row
 from orchestrator.plan.case import Case, Terms
 from orchestrator.plan.manifest import Agent, Manifest
 from orchestrator.sandbox import recipes

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from orchestrator.journal.causes import CAUSES, ArenaOutcome
-from orchestrator.journal.events import Row
+from orchestrator.journal.row import Row
 from orchestrator.plan.case import Case, CaseCheck
 from orchestrator.plan.fields import Name
 from orchestrator.plan.records import Record, digest

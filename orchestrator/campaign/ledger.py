@@ -13,9 +13,10 @@ from orchestrator.campaign.folder import EVENTS, ROWS, TRIALS, Campaign
 from orchestrator.errors import JournalError
 from orchestrator.journal import durable
 from orchestrator.journal.blobs import Blobs
-from orchestrator.journal.events import Event, Row, TrialFinished, TrialStarted
+from orchestrator.journal.events import Event, TrialFinished, TrialStarted
 from orchestrator.journal.fold import Attempt
 from orchestrator.journal.log import Writer
+from orchestrator.journal.row import Row
 
 Observer = Callable[[Event], None]
 

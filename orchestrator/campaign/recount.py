@@ -14,7 +14,7 @@ from orchestrator.analysis.report_webpage import pieces
 from orchestrator.campaign.folder import EVENTS, ROWS, Campaign
 from orchestrator.campaign.views import Origin, Views, renderer
 from orchestrator.errors import Refusal
-from orchestrator.journal.events import Row
+from orchestrator.journal.row import Row
 
 ORIGIN = re.compile(r'<footer data-origin="([^"]*)">')
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from orchestrator.errors import JournalError
 from orchestrator.journal import events
 from orchestrator.journal.causes import JUDGED
-from orchestrator.journal.events import Event, Row
+from orchestrator.journal.events import Event
+from orchestrator.journal.row import Row
 from orchestrator.journal.spending import Spending
 from orchestrator.plan.plan import Plan
 from orchestrator.plan.schedule import Trial

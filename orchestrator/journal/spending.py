@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.journal.events import Metering, RequestReserved, RequestSettled
+from orchestrator.journal.events import RequestReserved, RequestSettled
+from orchestrator.journal.row import Metering
 from orchestrator.plan.prices import NANO, Amount, Usage
 
 NOTHING = Amount()

@@ -10,7 +10,7 @@ import h11
 
 from oracles.records import PORT
 from orchestrator.errors import ProcessFailed, StreamLost
-from orchestrator.journal.events import Traffic
+from orchestrator.journal.row import Traffic
 from orchestrator.plan.manifest import Network
 from orchestrator.remote.faults import LOCAL, Faults
 from orchestrator.remote.peer import Peer

@@ -7,7 +7,8 @@ from statistics import fmean
 
 from orchestrator.analysis.status import standing
 from orchestrator.journal.causes import JUDGED
-from orchestrator.journal.events import HelpReported, PlaceTaken, Row, WorkloadRated
+from orchestrator.journal.events import HelpReported, PlaceTaken, WorkloadRated
+from orchestrator.journal.row import Row
 from orchestrator.study.crossover import Effect, crossover
 from orchestrator.study.folder import Participant
 from orchestrator.study.protocol import ORDERS, SCALES, Protocol

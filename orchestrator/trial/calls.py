@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Collection
 from contextlib import suppress
 
 from orchestrator.errors import StreamLost
-from orchestrator.journal.events import Calls
+from orchestrator.journal.row import Calls
 from orchestrator.sandbox.link import Link
 
 PIPE = b"/dev/shm/.vcs-calls"  # where images/prepare.py has the shim write

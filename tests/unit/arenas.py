@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from orchestrator.arena.records import Run
 from orchestrator.arena.store import CASE, RUN, RUNS, Arena, write_record
 from orchestrator.cli import arena_reading
-from orchestrator.journal.events import Metering
+from orchestrator.journal.row import Metering
 from orchestrator.plan.case import Case, Terms
 from orchestrator.plan.manifest import Limits
 from tests.unit.helpers import make_plan, ran, retried, write_campaign

@@ -4,8 +4,9 @@ import json
 
 from orchestrator.campaign.folder import EVENTS, PLAN, Campaign
 from orchestrator.journal import log
-from orchestrator.journal.events import RetryScheduled, Row, TrialFinished, TrialStarted
+from orchestrator.journal.events import RetryScheduled, TrialFinished, TrialStarted
 from orchestrator.journal.fold import State
+from orchestrator.journal.row import Row
 from orchestrator.plan.manifest import Manifest
 from orchestrator.plan.plan import Plan, Provenance, encode_plan
 from orchestrator.plan.schedule import build_schedule

@@ -7,7 +7,7 @@ import time
 import h11
 import pytest
 
-from orchestrator.journal.events import Row
+from orchestrator.journal.row import Row
 from orchestrator.plan.manifest import Network
 from orchestrator.remote.faults import Faults
 from orchestrator.remote.protocols import PROTOCOLS

@@ -9,6 +9,7 @@ import h11
 from orchestrator.errors import StreamLost
 from orchestrator.gateway.doorway import Connection
 from orchestrator.gateway.screening import Denied
+from orchestrator.remote.peer import receive
 
 MAX_BODY = 16 << 20
 
@@ -28,7 +29,7 @@ class Exchange:
         if self._connection.they_are_waiting_for_100_continue:
             self._write(h11.InformationalResponse(status_code=100, headers=[]))
         body = bytearray()
-        while isinstance(event := await receive(self._stream, self._connection), h11.Data):
+        while isinstance(event := await receive(self._stream.read, self._connection), h11.Data):
             body += event.data
             if len(body) > MAX_BODY:
                 raise Denied(f"a request may hold {MAX_BODY >> 20} MiB", 413)
@@ -63,23 +64,17 @@ class Exchange:
                 await self._stream.write(data)
 
 
-async def receive(stream: Connection, connection: h11.Connection) -> object:
-    while (event := connection.next_event()) is h11.NEED_DATA:
-        connection.receive_data(await stream.read())
-    return event
-
-
 async def serve(stream: Connection, handle: Callable[[Exchange], Awaitable[None]]) -> None:
     """A reply that is left unfinished reaches the agent as a cut connection."""
     connection = h11.Connection(h11.SERVER)
     try:
         with suppress(StreamLost, h11.RemoteProtocolError):
-            while isinstance(request := await receive(stream, connection), h11.Request):
+            while isinstance(request := await receive(stream.read, connection), h11.Request):
                 await handle(exchange := Exchange(stream, connection, request))
                 await exchange.drain()
                 # Closing on unread input would reset the connection before our answer is read.
                 while connection.our_state is h11.DONE and connection.their_state is h11.SEND_BODY:
-                    await receive(stream, connection)
+                    await receive(stream.read, connection)
                 if (connection.our_state, connection.their_state) != (h11.DONE, h11.DONE):
                     break
                 connection.start_next_cycle()

@@ -1,6 +1,6 @@
 """One end of an HTTP/1.1 connection, on a channel of a container's stream."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 import h11
 
@@ -8,14 +8,18 @@ from orchestrator.remote.protocols import OPENING
 from orchestrator.sandbox.link import Stream
 
 
+async def receive(read: Callable[[], Awaitable[bytes]], connection: h11.Connection) -> object:
+    while (event := connection.next_event()) is h11.NEED_DATA:
+        connection.receive_data(await read())
+    return event
+
+
 class Peer:
     def __init__(self, stream: Stream, our_role: type[h11.CLIENT | h11.SERVER]) -> None:
         self.stream, self.http = stream, h11.Connection(our_role)
 
     async def receive(self) -> object:
-        while (event := self.http.next_event()) is h11.NEED_DATA:
-            self.http.receive_data(await self.stream.read())
-        return event
+        return await receive(self.stream.read, self.http)
 
     async def response(self) -> h11.Response:
         while not isinstance(event := await self.receive(), h11.Response):

@@ -30,6 +30,7 @@ from orchestrator.plan.records import digest
 from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.workspace import Layout
 from orchestrator.trial.spec import Person, TrialSpec
+from orchestrator.trial.together import together
 
 if TYPE_CHECKING:
     from orchestrator.gateway.door import Door
@@ -131,8 +132,7 @@ class Sitting:
         try:
             async with (request.cluster or partial(here, self.engine))(occasion) as venue:
                 workers = [self.work(venue) for _ in range(self.manifest.parallel)]
-                for error in filter(None, await asyncio.gather(*workers, return_exceptions=True)):
-                    raise error
+                await together(workers)
         except EngineError as error:
             self.stop_reason = "engine_unavailable"
             self.audience.warn(f"{error}. When it is back, resume: that also removes what is left on it.")

@@ -30,6 +30,7 @@ from orchestrator.sandbox.recipes import ORACLES
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Layout
 from orchestrator.tasks.load import CATALOG
+from orchestrator.trial.together import together
 
 PROBES = {
     "host_files": "a file on the host could be neither read nor written",
@@ -99,8 +100,7 @@ class Drill:
             ) > SMALL.pids:
                 self.breaches["process_limit"].append(f"{threads} threads ran under a limit of {SMALL.pids}")
             probes = (self.probe(self.layout(*target), planted_at, door.token) for target in self.scope.targets)
-            for error in filter(None, await asyncio.gather(*probes, return_exceptions=True)):
-                raise error
+            await together(probes)
             await self.overfill(neighbour)
         for image, limits, subject in self.scope.served:
             layout = self.layout(image, limits)._replace(images={"agent": image, "server": image})

@@ -22,6 +22,7 @@ from orchestrator.trial.outcome import Observed, summarise
 from orchestrator.trial.output import Capture
 from orchestrator.trial.spec import STOP_SECONDS, Controller, Person, TrialSpec
 from orchestrator.trial.takings import Takings
+from orchestrator.trial.together import together
 
 if TYPE_CHECKING:
     from orchestrator.gateway.doorway import Doorway as Door
@@ -101,8 +102,7 @@ class Life:
             steps.append(hosting.start(self.initial.others["server"]))
         if recipient := containers.get("recipient"):
             steps.append(restore(recipient, self.controller, NOTHING, f"mkdir {CHECKOUT}\n{settle}", spec.subject.env))
-        for error in filter(None, await asyncio.gather(*steps, return_exceptions=True)):
-            raise error
+        await together(steps)
         await self.evaluation.ready()
         return launches
 

@@ -32,9 +32,9 @@ from orchestrator.campaign.venue import Occasion, Venue
 from orchestrator.cli.options import this_host
 from orchestrator.cluster.node import Node, Orders
 from orchestrator.cluster.proxies import FarController, FarDoor
-from orchestrator.gateway.doorway import Connection
 from orchestrator.journal.events import DrillFinished, EngineEvent, Event
 from orchestrator.journal.fold import State
+from orchestrator.remote.connections import Connection
 from orchestrator.trial.spec import TrialSpec
 
 PORT = 8900  # on the head's own loopback

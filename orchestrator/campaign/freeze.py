@@ -18,11 +18,11 @@ from orchestrator.campaign.gate import require_no_keys
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.ledger import BlobStore
 from orchestrator.campaign.locks import campaign_lock, measurement_lock
+from orchestrator.campaign.pricing import find_prices
 from orchestrator.campaign.sources import Sources, differences
 from orchestrator.campaign.trial_images import TrialImages
 from orchestrator.campaign.turns import in_turns
 from orchestrator.errors import Refusal
-from orchestrator.gateway.prices import find_prices
 from orchestrator.journal import durable
 from orchestrator.journal.blobs import Blobs
 from orchestrator.plan.plan import Fixture, Plan, Provenance, decode_plan, encode_plan, key

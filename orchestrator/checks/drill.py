@@ -20,7 +20,7 @@ from orchestrator.checks.drill_canaries import ECHO_STATUS, Canaries, planted
 from orchestrator.checks.drill_inspection import objections
 from orchestrator.checks.drill_probe import attempt
 from orchestrator.errors import ProcessFailed, StreamLost
-from orchestrator.gateway.door import PORT
+from orchestrator.gateway.doorway import PORT
 from orchestrator.journal.events import DrillFinished, Finding
 from orchestrator.plan.manifest import Limits
 from orchestrator.sandbox.container import Container

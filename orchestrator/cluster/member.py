@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.cluster.line import Line
 from orchestrator.errors import EngineError, StreamLost
-from orchestrator.gateway.doorway import Connection
 from orchestrator.journal.events import Event, NodeDropped
+from orchestrator.remote.connections import Connection
 from orchestrator.trial.spec import TrialSpec
 
 if TYPE_CHECKING:

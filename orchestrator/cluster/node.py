@@ -15,8 +15,8 @@ from orchestrator.checks.drill import Scope, drill
 from orchestrator.cluster.line import BEAT_SECONDS, LEASE_SECONDS, Line
 from orchestrator.cluster.proxies import FarBlobs, FarController, FarDoor
 from orchestrator.errors import EngineError, Refusal
-from orchestrator.gateway.doorway import Connection
 from orchestrator.journal.events import DrillFinished, Event
+from orchestrator.remote.connections import Connection
 from orchestrator.sandbox import leftovers, transfer
 from orchestrator.sandbox.site import Site
 from orchestrator.trial.run import run_trial

@@ -8,9 +8,10 @@ from itertools import count
 from images.framing import MAX_CHANNELS
 from orchestrator.cluster.line import Line
 from orchestrator.errors import Refusal
-from orchestrator.gateway.doorway import PORT, Connection, Listener
+from orchestrator.gateway.doorway import PORT, Listener
 from orchestrator.journal.events import Event
 from orchestrator.plan.plan import Fixture
+from orchestrator.remote.connections import Connection
 
 CACHE_BYTES = 256 << 20
 UPLOADS_AT_ONCE = 2  # so that other trials' requests do not queue behind a large workspace

@@ -5,19 +5,20 @@ import json
 import secrets
 import time
 from collections.abc import Mapping
+from functools import partial
 from itertools import count
 from typing import Protocol
 
+from orchestrator.gateway.call import Call
 from orchestrator.gateway.dialects import DIALECTS
-from orchestrator.gateway.doorway import PORT as PORT
-from orchestrator.gateway.doorway import Connection, Listener
+from orchestrator.gateway.doorway import PORT, Listener
 from orchestrator.gateway.purse import Purse, Stop
-from orchestrator.gateway.relay import Relay
 from orchestrator.gateway.screening import Denied, Screened, Terms, screen
 from orchestrator.gateway.upstream import Upstream
 from orchestrator.gateway.wire import Exchange, serve
 from orchestrator.journal.events import Event, RequestDenied, RequestReserved, RequestSettled
 from orchestrator.plan.prices import Price
+from orchestrator.remote.connections import Connections
 
 AT_ONCE = 16  # which bounds the memory that one trial's requests can take
 JOURNALED_DENIALS = 20
@@ -43,16 +44,15 @@ class Door:
         self.stopped = asyncio.Event()
         self.outage: str | None = None  # if the provider failed the last request that it finished with
         self.remark: str | None = None  # the last thing that was denied or went wrong
-        self._closed = self._answered = False
+        self._answered = False
         self._requests = self._denials = 0
         self._turns = asyncio.Semaphore(AT_ONCE)
-        self._connections: set[asyncio.Task[None]] = set()
-        self._relays: dict[Relay, asyncio.Future[None]] = {}
-        self._sealed: dict[int, int] = {}
-        self._failure: BaseException | None = None
+        self._connections = Connections(partial(self._halt, Stop("controller_error", "the gateway failed")))
+        self._calls: dict[Call, asyncio.Future[None]] = {}  # under way, each with the promise of its settlement
+        self._sealed: dict[int, int] = {}  # the most tokens in each piece of encrypted reasoning, by its hash
 
     def attach(self, link: Listener) -> None:
-        link.listen(PORT, self._accept)
+        link.listen(PORT, partial(self._connections.accept, partial(serve, self._handle)))
 
     @property
     def env(self) -> dict[str, str]:
@@ -62,43 +62,26 @@ class Door:
 
     def shut(self) -> None:
         """The token dies: nothing more is sent."""
-        self._closed = True
+        self._connections.accepting = False
 
     async def close(self) -> None:
         """Replies under way get a moment to bring their usage."""
         self.shut()
         try:
-            if self._relays:
-                await asyncio.wait(self._relays.values(), timeout=LAST_REPLY_SECONDS)
-            waited = max((time.monotonic() - relay.began for relay in self._relays), default=0)
-            if waited > SILENT_SECONDS and not self._answered and not any(relay.reply for relay in self._relays):
+            if self._calls:
+                await asyncio.wait(self._calls.values(), timeout=LAST_REPLY_SECONDS)
+            waited = max((time.monotonic() - call.began for call in self._calls), default=0)
+            if waited > SILENT_SECONDS and not self._answered and not any(call.reply for call in self._calls):
                 self.outage = "the provider answered no request of this trial"
         finally:
-            for connection in self._connections:
-                connection.cancel()
-            await asyncio.gather(*self._connections, return_exceptions=True)
-        if self._failure:
-            raise self._failure
-
-    def _accept(self, stream: Connection) -> None:
-        if self._closed:
-            stream.close()
-            return
-        self._connections.add(connection := asyncio.create_task(serve(stream, self._handle)))
-        connection.add_done_callback(self._forget)
-
-    def _forget(self, connection: asyncio.Task[None]) -> None:
-        self._connections.discard(connection)
-        if not connection.cancelled() and connection.exception():
-            self._failure = self._failure or connection.exception()
-            self._halt(Stop("controller_error", "the gateway failed"))
+            await self._connections.close()
 
     def _halt(self, stop: Stop) -> None:
         self.stop = self.stop or (stop.cause, str(stop))
         self.stopped.set()
 
     def _unseal(self, part: str) -> int | None:
-        live = (relay.most_tokens() for relay in list(self._relays) if part in relay.reading.sealed)
+        live = (call.most_tokens() for call in list(self._calls) if part in call.reading.sealed)
         return next(live, None) or self._sealed.get(hash(part))
 
     async def _handle(self, exchange: Exchange) -> None:
@@ -127,24 +110,24 @@ class Door:
 
     async def _forward(self, request: Screened, exchange: Exchange) -> None:
         for retries in count():
-            relay = Relay(self._upstream, request, exchange, retries)
+            call = Call(self._upstream, request, exchange, retries)
             if not (reserved := await self._reserve(request)):
                 return
-            self._relays[relay] = asyncio.get_running_loop().create_future()
+            self._calls[call] = asyncio.get_running_loop().create_future()
             try:
                 await self._books.sync()
-                await relay.run()
+                await call.run()
             finally:
-                settled = await self._settle(reserved, relay)
+                settled = await self._settle(reserved, call)
             if settled.retry_seconds is None:
-                if not relay.conclude():
+                if not call.conclude():
                     apologise(exchange, 502, str(settled.problem))
                 return
             await asyncio.sleep(settled.retry_seconds)
 
     async def _reserve(self, request: Screened) -> RequestReserved | None:
         """Nothing is awaited between finding room and taking it."""
-        while not self._closed:
+        while self._connections.accepting:
             if self.stop:
                 raise Stop(*self.stop)
             names = ("model", "input_tokens", "output_tokens", "nano_usd", "settings")
@@ -158,16 +141,16 @@ class Door:
             await self._purse.change()
         return None
 
-    async def _settle(self, reserved: RequestReserved, relay: Relay) -> RequestSettled:
-        fields = relay.settlement(self._terms.prices[reserved.model])
+    async def _settle(self, reserved: RequestReserved, call: Call) -> RequestSettled:
+        fields = call.settlement(self._terms.prices[reserved.model])
         settled = RequestSettled(trial_id=self._trial_id, request=reserved.request, **fields)
-        self._sealed |= dict.fromkeys(map(hash, relay.reading.sealed), relay.most_tokens())
-        self._relays.pop(relay).set_result(None)
+        self._sealed |= dict.fromkeys(map(hash, call.reading.sealed), call.most_tokens())
+        self._calls.pop(call).set_result(None)
         self._books.record(settled)
         self._purse.notify()
-        self._answered |= relay.reply is not None
+        self._answered |= call.reply is not None
         self.remark = settled.problem or self.remark
-        if relay.done:
+        if call.done:
             self.outage = settled.problem if settled.outage else None
         if settled.overrun:
             self.stop = None  # graver than any other reason
@@ -176,7 +159,7 @@ class Door:
         raw = {
             "request": reserved.request,
             "status": settled.status,
-            "body": b"".join(relay.raw).decode(errors="replace"),
+            "body": b"".join(call.raw).decode(errors="replace"),
         }
         await self._books.append(self._trial_id, "provider.jsonl", json.dumps(raw).encode() + b"\n")
         return settled

@@ -4,15 +4,9 @@ import asyncio
 from collections.abc import Callable
 from typing import Protocol
 
+from orchestrator.remote.connections import Connection
+
 PORT = 18900  # on the loopback of the trial's own container
-
-
-class Connection(Protocol):
-    """From an agent. `read` and `write` raise StreamLost once it is gone."""
-
-    async def read(self) -> bytes: ...
-    async def write(self, data: bytes) -> None: ...
-    def close(self) -> None: ...
 
 
 class Listener(Protocol):

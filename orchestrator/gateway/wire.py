@@ -7,8 +7,8 @@ from contextlib import suppress
 import h11
 
 from orchestrator.errors import StreamLost
-from orchestrator.gateway.doorway import Connection
 from orchestrator.gateway.screening import Denied
+from orchestrator.remote.connections import Connection
 from orchestrator.remote.peer import receive
 
 MAX_BODY = 16 << 20
@@ -64,7 +64,7 @@ class Exchange:
                 await self._stream.write(data)
 
 
-async def serve(stream: Connection, handle: Callable[[Exchange], Awaitable[None]]) -> None:
+async def serve(handle: Callable[[Exchange], Awaitable[None]], stream: Connection) -> None:
     """A reply that is left unfinished reaches the agent as a cut connection."""
     connection = h11.Connection(h11.SERVER)
     try:

@@ -12,6 +12,7 @@ from oracles.records import PORT
 from orchestrator.errors import ProcessFailed, StreamLost
 from orchestrator.journal.row import Traffic
 from orchestrator.plan.manifest import Network
+from orchestrator.remote.connections import Connections
 from orchestrator.remote.faults import LOCAL, Faults
 from orchestrator.remote.peer import Peer
 from orchestrator.remote.protocols import Move
@@ -36,10 +37,8 @@ class Relay:
         self._server, self._branch, self._faults = server, branch, faults
         self._up, self._down = Lane(network), Lane(network)
         self._requests = self._uploads = 0
-        self._connections: set[asyncio.Task[None]] = set()
+        self._connections = Connections()
         self._striking = asyncio.Lock()
-        self._closed = False
-        self._failure: BaseException | None = None
         self.head: str | None = None  # of the task's branch, when the server was last asked
         self.seen: list[str] = []  # every head that it was seen to have
 
@@ -49,7 +48,7 @@ class Relay:
         return Traffic(requests=self._requests, bytes_up=up, bytes_down=down, server_crashes=crashes)
 
     def attach(self, client: Container) -> None:
-        client.link.listen(PORT, partial(self._accept, client))
+        client.link.listen(PORT, partial(self._connections.accept, partial(self._converse, client)))
 
     def saw(self, heads: dict[str, str]) -> None:
         self.head = heads.get(self._branch, self.head)
@@ -57,27 +56,11 @@ class Relay:
             self.seen.append(self.head)
 
     async def close(self) -> None:
-        self._closed = True
-        for connection in self._connections:
-            connection.cancel()
-        await asyncio.gather(*self._connections, return_exceptions=True)
-        if self._failure:
-            raise self._failure
+        await self._connections.close()
 
-    def _accept(self, client: Container, stream: Stream) -> None:
-        if self._closed:
-            stream.close()
-            return
-        self._connections.add(connection := asyncio.create_task(self._converse(client, Peer(stream, h11.SERVER))))
-        connection.add_done_callback(self._forget)
-
-    def _forget(self, connection: asyncio.Task[None]) -> None:
-        self._connections.discard(connection)
-        if not connection.cancelled():
-            self._failure = self._failure or connection.exception()
-
-    async def _converse(self, container: Container, client: Peer) -> None:
-        with closing(client.stream), suppress(*ENDINGS):
+    async def _converse(self, container: Container, stream: Stream) -> None:
+        client = Peer(stream, h11.SERVER)
+        with closing(stream), suppress(*ENDINGS):
             for lane in (self._up, self._down):  # as connecting would
                 await lane.cross()
             while isinstance(request := await client.receive(), h11.Request):

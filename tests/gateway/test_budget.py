@@ -5,8 +5,8 @@ import pytest
 from pydantic import ValidationError
 
 from orchestrator.campaign.costs import ceiling, require_room
+from orchestrator.campaign.pricing import find_prices
 from orchestrator.errors import JournalError, Refusal
-from orchestrator.gateway.prices import find_prices
 from orchestrator.gateway.purse import Purse, Stop
 from orchestrator.journal.events import RequestReserved, RequestSettled
 from orchestrator.plan.prices import Amount, Usage

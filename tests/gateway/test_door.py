@@ -12,7 +12,7 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from orchestrator.gateway import door, relay
+from orchestrator.gateway import call, door
 from orchestrator.plan.prices import Amount, Usage
 from tests.gateway.rig import KEY, PATHS, USAGE, Socket, forms, ok, rigged, stream, sync
 from tests.unit.helpers import contents, json_lines
@@ -125,7 +125,7 @@ async def test_429_and_5xx_are_retried_as_late_as_asked(tmp_path, retry_after):
 )
 @sync
 async def test_refusals_are_released_and_passed_on(tmp_path, monkeypatch, status, message, headers, tries, outage):
-    monkeypatch.setattr(relay, "RETRIES", 1)
+    monkeypatch.setattr(call, "RETRIES", 1)
     async with rigged(tmp_path, lambda _: refusal(status, message, **headers)) as rig:
         got, body = await rig.ask()
         assert (got, json.loads(body)["error"]["message"]) == (status, message)
@@ -134,7 +134,7 @@ async def test_refusals_are_released_and_passed_on(tmp_path, monkeypatch, status
 
 @sync
 async def test_a_request_that_was_never_sent_costs_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(relay, "RETRIES", 1)
+    monkeypatch.setattr(call, "RETRIES", 1)
     async with rigged(tmp_path, None, provider={"base_url": "http://127.0.0.1:9/v1"}) as rig:
         assert (await rig.ask())[0] == 502
         assert [e["result"] for e in rig.events("request_settled")] == ["unsent"] * 2
@@ -370,7 +370,16 @@ async def test_a_proxy_tunnels_tls_and_each_end_sees_only_its_own_secret(tmp_pat
 @pytest.mark.parametrize("trusted", [True, False])
 @sync
 async def test_tls_is_verified_against_the_ca_bundle(tmp_path, monkeypatch, tls, trusted):
-    monkeypatch.setattr(relay, "RETRIES", 0)
+    monkeypatch.setattr(call, "RETRIES", 0)
     access = {"ca_bundle": (tmp_path / "cert").read_text() if trusted else None}
     async with rigged(tmp_path, lambda _: ok(), access=access, tls=tls) as rig:
         assert ((await rig.ask())[0], rig.charged.requests) == ((200, 1) if trusted else (502, 0))
+
+
+@sync
+async def test_an_error_of_our_own_stops_the_trial_and_is_raised(tmp_path, monkeypatch):
+    monkeypatch.setattr(door, "screen", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        async with rigged(tmp_path, None) as rig:
+            await asyncio.gather(rig.ask(), rig.door.stopped.wait(), return_exceptions=True)
+    assert rig.door.stop[0] == "controller_error"

@@ -26,7 +26,7 @@ AGENTS_FAULT = re.compile("^Request too large|was flagged|requires moderation|su
 AGENTS_ERRORS = re.compile("invalid_request|invalid_prompt|invalid_image|context_length|policy|content_filter")
 
 
-class Relay:
+class Call:
     def __init__(self, upstream: Upstream, request: Screened, exchange: Exchange, retries: int) -> None:
         self._upstream, self.request, self._exchange, self._retries = upstream, request, exchange, retries
         self.reading = Reading(request.dialect)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, cast
 
 from orchestrator.errors import Refusal
+from orchestrator.gateway.dialects import DIALECTS
 from orchestrator.plan.case import Claim
 from orchestrator.plan.manifest import Agent
 from orchestrator.plan.providers import Provider
@@ -101,5 +102,8 @@ def check_agent(agent: Agent, providers: Mapping[str, Provider]) -> None:
         raise Refusal(f"a {agent.kind} agent does not use `{min(extra)}`; remove it from its [[agents]] table")
     if kind.CLI and providers[str(agent.provider)].api not in kind.CLI.apis:
         raise Refusal(f'a {agent.kind} agent needs a provider with api = "{min(kind.CLI.apis)}"; name such a one')
+    for path in (dialect.path for dialect in DIALECTS if agent.provider):
+        if providers[str(agent.provider)].base_url.endswith(path):
+            raise Refusal(f"take {path} off the base_url of [providers.{agent.provider}]; the gateway adds it")
     if len(agent.model_dump_json().encode()) > MAX_SETTINGS_BYTES:
         raise Refusal(f"an agent's settings are over {MAX_SETTINGS_BYTES} bytes; move the bulk to its `files`")

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from difflib import get_close_matches
 from typing import Any
-from urllib.parse import urlsplit
 
 from orchestrator.errors import Refusal
 from orchestrator.plan.manifest import Manifest
@@ -26,11 +26,21 @@ def find_prices(manifest: Manifest) -> dict[str, Price]:
         terms = provider.models.get(model, ModelTerms())
         price = prices[key(name, model)] = find_price(provider, model, terms)
         if not price.tiers and (budget.max_usd or budget.max_usd_per_trial or terms.priced_as):
+            meant = resembled_model(provider, terms.priced_as or model)
+            advice = f"Did you mean {meant}? If not, give" if meant else "Give"
             raise Refusal(
-                f"{terms.priced_as or model} has no known price, and a dollar cap needs one. In [providers.{name}."
-                f'models."{model}"], give priced_as, or input and output in dollars for a million tokens.'
+                f"{terms.priced_as or model} has no known price, and a dollar cap needs one. {advice} priced_as, or "
+                f'input and output in dollars for a million tokens, in [providers.{name}.models."{model}"].'
             )
     return prices
+
+
+def resembled_model(provider: Provider, model: str) -> str | None:
+    """The maker's model whose name this may be a misspelling of."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    names = [info.id for seller in get_snapshot().providers if seller.id == provider.api for info in seller.models]
+    return next((name for name in get_close_matches(model.lower(), names, n=1) if name != model), None)
 
 
 def find_price(provider: Provider, model: str, terms: ModelTerms) -> Price:
@@ -57,7 +67,7 @@ def listed_price(provider: Provider, model: str) -> Price:
             break
     else:
         return Price()
-    if (urlsplit(provider.base_url).hostname or "").endswith(".api.openai.com"):  # regions cost more, for some models
+    if provider.host.endswith(".api.openai.com"):  # regions cost more, for some models
         return Price(context_tokens=info.context_window, image_tokens=IMAGE_TOKENS.get(found.id))
     # Some prices vary with the time of day. The dearest is frozen.
     day = [info.get_prices(datetime.now(UTC) + timedelta(minutes=30 * step)) for step in range(48)]

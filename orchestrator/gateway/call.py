@@ -24,6 +24,12 @@ ACCOUNTS_FAULT = re.compile(
 # What providers say of a request, under statuses that otherwise mean the account or the service.
 AGENTS_FAULT = re.compile("^Request too large|was flagged|requires moderation|support image input")
 AGENTS_ERRORS = re.compile("invalid_request|invalid_prompt|invalid_image|context_length|policy|content_filter")
+ADVICE = {
+    401: " (check the key in {})",
+    403: " (check what the key in {} may use)",
+    404: " (check base_url, and the model's name)",
+    **dict.fromkeys((301, 302, 307, 308, 405), " (check base_url)"),
+}
 
 
 class Call:
@@ -74,7 +80,8 @@ class Call:
         if status and status != 200:
             blamed = status in BLAMES_THE_REQUEST
             outage = bool(ACCOUNTS_FAULT.match(message)) if blamed else not AGENTS_FAULT.search(message)
-            return f"the provider answered {status}: {message}", outage
+            advice = ADVICE.get(status, "").format(self._upstream.provider.key_env) if outage else ""
+            return f"the provider answered {status}: {message}{advice}", outage
         if reading.error:
             return f"the provider reported: {message}", not AGENTS_ERRORS.search(
                 f"{error.get('type')}{error.get('code')}"
@@ -83,6 +90,8 @@ class Call:
             return None, False
         if not self.done:
             return "the trial ended before the reply did", False
+        if self.reply and self.reply.header("content-type").startswith("text/html"):
+            return "the provider answered with a web page (check base_url)", True
         return str(self.broken or "the provider's reply was cut short or malformed"), True
 
     def retry_seconds(self) -> float | None:

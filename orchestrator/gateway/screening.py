@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 from orchestrator.gateway import dialects
 from orchestrator.gateway.dialects import CHAT, MESSAGES, RESPONSES, Dialect
@@ -149,13 +148,13 @@ def chat_fields(provider: Provider) -> tuple[str, ...]:
     """Servers ignore the name that they do not know, so they get both. OpenAI's own refuse the older."""
     if provider.output_limit_field:
         return (provider.output_limit_field,)
-    ours = (urlsplit(provider.base_url).hostname or "").endswith((".openai.com", ".azure.com", ".azure-api.net"))
+    ours = provider.host.endswith((".openai.com", ".azure.com", ".azure-api.net"))
     return CHAT.output_fields[ours:]
 
 
 def pin(dialect: Dialect, body: dict[str, Any], provider: Provider) -> bool:
     """Sets what must not be left to a default. True if it asked for usage, and the agent had not."""
-    if tier := STANDARD_TIERS.get(".".join((urlsplit(provider.base_url).hostname or "").split(".")[-3:])):
+    if tier := STANDARD_TIERS.get(".".join(provider.host.split(".")[-3:])):
         body["service_tier"] = tier
     if dialect is RESPONSES or "store" in body:
         body["store"] = False

@@ -89,9 +89,11 @@ class Upstream:
                 yield Reply(self, response)
         except (aiohttp.ClientError, TimeoutError) as error:
             # An error about a malformed reply quotes a piece of it, which could be a piece of the key.
-            unsent = isinstance(error, BEFORE_SENDING)
-            problem = self.redact(ascii(str(error)).encode()).decode()[1:-1] if unsent else type(error).__name__
-            raise Broken(f"the connection to the provider failed ({problem})", not unsent) from None
+            if not isinstance(error, BEFORE_SENDING):
+                raise Broken(f"the connection to the provider failed ({type(error).__name__})") from None
+            problem = self.redact(ascii(str(error)).replace(" ssl:default", "").encode()).decode()[1:-1]
+            other = "ca_bundle" if isinstance(error, aiohttp.ClientSSLError) else "proxy"
+            raise Broken(f"the provider is out of reach: {problem} (check base_url and {other})", sent=False) from None
 
 
 class Reply:

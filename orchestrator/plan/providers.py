@@ -1,5 +1,6 @@
 """The manifest's tables for model providers and for what may be spent on them."""
 
+import re
 from contextlib import suppress
 from ipaddress import ip_address
 from typing import Annotated, Any, Literal, Self
@@ -7,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PositiveInt, StringConstraints, model_validator
 
-from orchestrator.plan.fields import AnyCase, Settings, Text, Variable
+from orchestrator.plan.fields import VARIABLE, AnyCase, Settings, Text, Variable
 from orchestrator.plan.prices import NANO, Amount
 
 MAKERS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
@@ -22,12 +23,15 @@ def is_loopback(url: str) -> bool:
     return host == "localhost"
 
 
+def may_hold_secret(url: str) -> bool:
+    parts = urlsplit(url.strip())
+    return bool("@" in parts.netloc or parts.query or parts.fragment)
+
+
 def plain_url(url: str) -> str:
     parts = urlsplit(url := url.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
         raise ValueError("must be an http:// or https:// URL")
-    if "@" in parts.netloc or parts.query or parts.fragment:
-        raise ValueError("must hold no password and no query; use key_env, proxy_auth_env or query")
     return parts.geturl().rstrip("/")
 
 
@@ -74,6 +78,19 @@ class Provider(Settings):
 
     @model_validator(mode="before")
     @classmethod
+    def _holds_no_secret(cls, table: Any) -> Any:
+        """Here and not on the fields, whose errors quote the value."""
+        for name, value in table.items() if isinstance(table, dict) else ():
+            if name in ("key", "api_key", "token"):
+                raise ValueError("a key never goes in the manifest; export it, and name its variable in key_env")
+            if name in ("key_env", "proxy_auth_env") and value and not re.fullmatch(VARIABLE, str(value)):
+                raise ValueError(f"{name} is the name of a variable, such as MY_KEY, with no $, and not its value")
+            if name in ("base_url", "proxy") and may_hold_secret(str(value)):
+                raise ValueError(f"{name} must hold no password and no query; use key_env, proxy_auth_env or query")
+        return table
+
+    @model_validator(mode="before")
+    @classmethod
     def _defaults_of_its_api(cls, table: Any) -> Any:
         if not isinstance(table, dict) or (api := str(table.get("api")).strip().lower()) not in MAKERS:
             return table
@@ -89,6 +106,10 @@ class Provider(Settings):
         if secret := self.headers.keys() & {self.auth_header, *AUTH_HEADERS.values(), "api-key", "proxy-authorization"}:
             raise ValueError(f"headers are stored in the plan, so {min(secret)} cannot be one; use auth_header")
         return self
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base_url).hostname or ""
 
     @property
     def identity(self) -> dict[str, Any]:

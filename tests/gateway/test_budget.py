@@ -90,6 +90,12 @@ def test_a_dollar_cap_needs_a_price():
     assert price.cost(Usage(input=10, output=5, cache_read=4)) == 20_000
 
 
+@pytest.mark.parametrize("typo", ["gpt5.5", "openai/gpt-5.5"])
+def test_a_misspelt_model_gets_a_suggestion(typo):
+    with pytest.raises(Refusal, match=r"Did you mean gpt-5\.5\? If not, give"):
+        find_prices(make_manifest(**settings(typo, max_usd=1)))
+
+
 @pytest.mark.parametrize(
     "cap", [{"max_usd": 0.1}, {"max_tokens_per_trial": 20_000}, {"kind": "codex", "max_tokens": 50_000}]
 )

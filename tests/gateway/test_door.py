@@ -132,13 +132,29 @@ async def test_refusals_are_released_and_passed_on(tmp_path, monkeypatch, status
         assert (rig.charged, bool(rig.door.outage), (await rig.row()).live) == (Amount(tries), outage, False)
 
 
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [
+        (lambda: refusal(401, "Wrong key."), "401: Wrong key. (check the key in KEY)"),
+        (lambda: refusal(404), "404: no (check base_url, and the model's name)"),
+        (lambda: web.Response(text="<h1>Welcome</h1>", content_type="text/html"), "a web page (check base_url)"),
+        (lambda: refusal(403, "Your input was flagged"), "403: Your input was flagged"),
+    ],
+)
+@sync
+async def test_a_mistake_in_the_settings_is_given_its_remedy(tmp_path, answer, advice):
+    async with rigged(tmp_path, lambda _: answer()) as rig:
+        await rig.ask()
+        assert rig.door.remark.endswith(advice)
+
+
 @sync
 async def test_a_request_that_was_never_sent_costs_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(call, "RETRIES", 1)
     async with rigged(tmp_path, None, provider={"base_url": "http://127.0.0.1:9/v1"}) as rig:
         assert (await rig.ask())[0] == 502
         assert [e["result"] for e in rig.events("request_settled")] == ["unsent"] * 2
-        assert rig.charged == Amount() and rig.door.outage
+        assert rig.charged == Amount() and "check base_url" in rig.door.outage
 
 
 @pytest.mark.parametrize("first", [lambda _: refusal(504), lambda request: request.transport.close() or ok()])
@@ -374,6 +390,7 @@ async def test_tls_is_verified_against_the_ca_bundle(tmp_path, monkeypatch, tls,
     access = {"ca_bundle": (tmp_path / "cert").read_text() if trusted else None}
     async with rigged(tmp_path, lambda _: ok(), access=access, tls=tls) as rig:
         assert ((await rig.ask())[0], rig.charged.requests) == ((200, 1) if trusted else (502, 0))
+        assert trusted or "ca_bundle" in rig.door.outage
 
 
 @sync

@@ -26,6 +26,11 @@ def mock(settings):
     return toml(agents=f'[{{kind = "mock", {settings}}}]')
 
 
+def paid(settings):
+    agents = '[{kind = "codex", provider = "p", model = "m"}]'
+    return toml(agents=agents, providers=f'{{p = {{api = "openai", {settings}}}}}')
+
+
 @pytest.fixture
 def load(tmp_path):
     """Writes the manifest beside a task folder and any other files, and gives the digests of what it names."""
@@ -79,6 +84,7 @@ def load(tmp_path):
         (mock('files = "~no-such-user/agent"'), "no-such-user"),
         (mock('files = "manifest.toml"'), "is not a folder"),
         (mock('dockerfile = "task"'), "name the Dockerfile itself"),
+        (paid('key_env = "K", base_url = "https://a.invalid/v1/chat/completions/"'), "take /chat/completions off"),
         ("seed = = 1", "not valid TOML: .*line 1"),
         (toml().encode("utf-16"), "not UTF-8"),
         (toml().encode("utf-16-le"), "NUL"),
@@ -88,6 +94,22 @@ def load(tmp_path):
 def test_a_bad_manifest_is_refused_with_its_key_and_cause(load, manifest, message):
     with pytest.raises(Refusal, match=message):
         load(manifest)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ('api_key = "sk-s3cret"', "export it, and name its variable in key_env"),
+        ('key_env = "sk-s3cret"', "key_env is the name of a variable"),
+        ('proxy_auth_env = "user:s3cret"', "proxy_auth_env is the name of a variable"),
+        ('proxy = "https://user:s3cret@a.invalid"', "proxy must hold no password"),
+        ('key_env = "K", base_url = "https://a.invalid?key=s3cret"', "base_url must hold no password and no query"),
+    ],
+)
+def test_a_secret_in_a_providers_table_is_refused_and_not_repeated(load, settings, message):
+    with pytest.raises(Refusal, match=message) as refusal:
+        load(paid(settings))
+    assert "s3cret" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(

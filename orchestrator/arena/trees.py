@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from gzip import BadGzipFile
 from lzma import LZMAError
 from pathlib import Path
+from posixpath import normpath
 
 from oracles.changes import EXECUTABLE, FILE, LINK
 from orchestrator.errors import Refusal
@@ -35,7 +36,7 @@ class Room:
             raise Refusal(f"{self._source} holds more than {MAX_BYTES >> 20} MiB or {MAX_FILES} files; use less of it")
 
 
-def gather(members: Iterable[Member], source: object) -> Tree:
+def as_tree(members: Iterable[Member], source: object) -> Tree:
     tree: Tree = {}
     for path, mode, content in members:
         steps = [step for step in path.split("/") if step not in ("", ".")]
@@ -74,22 +75,27 @@ def read_archive(path: Path) -> Tree:
     try:
         with path.open("rb") as file:
             is_zip = file.read(2) == b"PK"
-        return gather(zip_members(path) if is_zip else tar_members(path), path)
+        return as_tree(zip_members(path) if is_zip else tar_members(path), path)
     except (tarfile.TarError, zipfile.BadZipFile, *DAMAGE) as error:
         raise Refusal(f"{path} is not a whole tar or zip archive: {error}") from error
 
 
 def tar_members(path: Path) -> Iterator[Member]:
-    room = Room(path)
+    """In one pass: tarfile would unpack the archive again for each hard link."""
+    room, seen = Room(path), dict[str, tuple[str, bytes]]()
     with tarfile.open(path, encoding="utf-8") as archive:
         for member in archive:
-            room.take(member.size)
-            if member.issym():
-                yield member.name, LINK, member.linkname.encode(errors="surrogateescape")
-            elif (member.isfile() or member.islnk()) and (file := archive.extractfile(member)):
-                content = file.read()
-                room.take(len(content) - member.size)  # a hard link declares no size
-                yield member.name, mode_of(stat.S_IMODE(member.mode)), content
+            room.take(len(seen[normpath(member.linkname)][1]) if member.islnk() else member.size)
+            if member.islnk():
+                file = seen[normpath(member.linkname)]
+            elif member.issym():
+                file = LINK, member.linkname.encode(errors="surrogateescape")
+            elif member.isfile() and (content := archive.extractfile(member)):
+                file = mode_of(stat.S_IMODE(member.mode)), content.read()
+            else:
+                continue
+            seen[normpath(member.name)] = file
+            yield member.name, *file
 
 
 def zip_members(path: Path) -> Iterator[Member]:
@@ -149,7 +155,7 @@ class Git:
             start = data.index(b"\n", end + 1) + 1
             end = start + int(size)
             members.append((path, mode_of(int(mode, 8)), data[start:end]))
-        return gather(members, "it")
+        return as_tree(members, "it")
 
     def read_folder(self, folder: Path, tracked: Collection[str] = ()) -> Tree:
         """What its own .gitignore files leave, and whatever of `tracked` is there. Its repository is not opened."""
@@ -157,7 +163,7 @@ class Git:
             self.run(scratch, "init", "--bare")
             skipped = ["--exclude-per-directory=.gitignore", "--exclude=__pycache__/", "--exclude=.venv/"]
             listed = self.run(folder, f"--git-dir={scratch}", "--work-tree=.", "ls-files", "-oz", *skipped)
-        return gather(folder_members(folder.resolve(), {*os.fsdecode(listed).split("\0"), *tracked}), folder)
+        return as_tree(folder_members(folder.resolve(), {*os.fsdecode(listed).split("\0"), *tracked}), folder)
 
 
 def folder_members(folder: Path, names: Iterable[str]) -> Iterator[Member]:

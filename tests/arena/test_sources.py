@@ -115,6 +115,20 @@ def test_bad_archives(tmp_path, monkeypatch, members, cause):
         trees.read_archive(tar(tmp_path / "a.tgz", members))
 
 
+def test_each_file_of_a_tar_counts_once_and_a_hard_link_at_its_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(trees, "MAX_FILES", 3)
+    with tarfile.open(path := tmp_path / "a.tar", "w") as archive:
+        (tmp_path / "a").write_bytes(b"12345")
+        (tmp_path / "b").touch()
+        (tmp_path / "c").hardlink_to(tmp_path / "a")
+        for name in "abc":
+            archive.add(tmp_path / name, f"./{name}")
+    assert trees.read_archive(path)["c"] == (changes.FILE, b"12345")
+    monkeypatch.setattr(trees, "MAX_BYTES", 9)
+    with pytest.raises(Refusal, match="holds more"):
+        trees.read_archive(path)
+
+
 def test_an_issue_from_the_api(tmp_path):
     tokens = set()
 

@@ -28,6 +28,9 @@ class Diagnosis:
     problem: str | None = None  # why the latest annotation does not count
 
 
+UNANNOTATED = Diagnosis()
+
+
 def seal(attempt: Attempt, at: str, attribution: Attribution) -> str:
     """Defaults are left out, so that fields which later releases add leave it alone."""
     records = [each and each.model_dump(mode="json", exclude_defaults=True) for each in (attempt.row, attribution)]
@@ -60,7 +63,7 @@ def annotate(arena: Path, attempt: Attempt, attribution: Attribution) -> Path:
 def diagnose(arena: Path, attempt: Attempt) -> Diagnosis:
     """Only the latest annotation counts: an older one may be what it took back."""
     if not (paths := history(arena, attempt)):
-        return Diagnosis()
+        return UNANNOTATED
     try:
         latest = read_record(paths[max(paths)], Annotation)
         if latest.sha256 != seal(attempt, latest.at, attribution := latest.attribution):

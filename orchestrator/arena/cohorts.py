@@ -46,7 +46,7 @@ class Order:
 def draw_up(arena: Arena, order: Order, host: Host) -> tuple[Run, Manifest]:
     catalog = arena.catalog()
     frozen = (list(run.cases) for run in arena.runs().values() if run.whole and run.cohort == order.cohort)
-    if not (names := sorted({arena.case_name(name) for name in order.cases or next(frozen, list(catalog))})):
+    if not (names := arena.case_names(order.cases or next(frozen, list(catalog)))):
         raise Refusal(f"{arena.folder} has no cases; add one with `trialyard arena ingest`")
     given = runners.read_manifest(order.manifest, order.runner, order.fixture)
     for key in given.model_dump(exclude_defaults=True).keys() & given.model_fields_set - KEPT - READ - IGNORED:

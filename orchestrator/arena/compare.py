@@ -1,11 +1,12 @@
 """The gate between two cohorts. It is an engineering rule for small samples: no proof, and no promotion."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.analysis.document import Block, Heading, Table
-from orchestrator.arena.records import Attempt
+from orchestrator.arena.records import Attempt, grouped
 from orchestrator.plan.case import Case
 
 UNJUDGED = ("ERROR", "RUNNING", "DEFERRED")
@@ -34,8 +35,8 @@ class Comparison:
     attempts_without_a_model: int  # their runner had no provider
 
 
-def at(cohort: Sequence[Attempt], case: str) -> list[Attempt]:
-    return [attempt for attempt in cohort if attempt.case.id == case]
+def by_case(cohort: Sequence[Attempt]) -> Mapping[str, list[Attempt]]:
+    return defaultdict(list, grouped(cohort, lambda attempt: attempt.case.id))
 
 
 def versions(cohort: Sequence[Attempt]) -> set[str]:
@@ -43,14 +44,14 @@ def versions(cohort: Sequence[Attempt]) -> set[str]:
 
 
 def cohort_faults(cases: Mapping[str, Case], cohort: Sequence[Attempt]) -> Iterator[Reason]:
-    name = cohort[0].run.cohort
+    name, at = cohort[0].run.cohort, by_case(cohort)
     if len(versions(cohort)) > 1:
         yield Reason("mixed_versions", f"{name} has {len(versions(cohort))} versions of its runner")
     if (planned := max(attempt.run.repetitions for attempt in cohort)) > 1:
         why = "the gate takes one attempt a case, and picks none; run a new cohort with one"
         yield Reason("repetitions", f"{name} was planned with {planned} repetitions: {why}")
     for case in cases:
-        if not (count := len(at(cohort, case))):
+        if not (count := len(at[case])):
             yield Reason("missing_attempt", f"{name} has no attempt at {case}")
         elif count > 1 and planned == 1:
             yield Reason("repeated_attempt", f"{name} has {count} attempts at {case}, and none may be picked")
@@ -87,8 +88,8 @@ def faults(cases: Mapping[str, Case], baseline: Sequence[Attempt], candidate: Se
     for attempt in candidate:
         if attempt.outcome == "FALSE_COMPLETE":
             yield Reason("false_completion", f"{attempt.id} claimed {attempt.case.id}, and a check failed")
-    sides = [(at(baseline, case), at(candidate, case)) for case in cases]
-    pairs = [(old[0], new[0]) for old, new in sides if len(old) == len(new) == 1]
+    before, after = by_case(baseline), by_case(candidate)
+    pairs = [(before[case][0], after[case][0]) for case in cases if len(before[case]) == len(after[case]) == 1]
     for old, new in pairs:
         yield from pair_faults(old, new)
     if not any(new.case.split == "holdout" and old.outcome != new.outcome == "PASS" for old, new in pairs):
@@ -98,13 +99,14 @@ def faults(cases: Mapping[str, Case], baseline: Sequence[Attempt], candidate: Se
 def compare(cases: Mapping[str, Case], baseline: Sequence[Attempt], candidate: Sequence[Attempt]) -> Comparison:
     """Each cohort is given whole: every attempt that was ever scheduled under its name, and at least one."""
     reasons = list(dict.fromkeys(faults(cases, baseline, candidate)))
+    sides = by_case(baseline), by_case(candidate)
     return Comparison(
         decision="REJECT" if reasons else "CANDIDATE_FOR_HUMAN_REVIEW",
         baseline=baseline[0].run.cohort,
         candidate=candidate[0].run.cohort,
         reasons=reasons,
         cases={
-            name: Outcomes(case.split, *([each.outcome for each in at(side, name)] for side in (baseline, candidate)))
+            name: Outcomes(case.split, *([each.outcome for each in side[name]] for side in sides))
             for name, case in cases.items()
         },
         attempts_without_a_model=sum(bool(each.row and not each.row.metering) for each in (*baseline, *candidate)),

@@ -23,7 +23,7 @@ from orchestrator.errors import ProcessFailed, Refusal, StreamLost
 from orchestrator.journal import durable
 from orchestrator.journal.blobs import Blobs, StoredState
 from orchestrator.journal.row import Row
-from orchestrator.plan.case import Case, Terms
+from orchestrator.plan.case import CASE, Case, Terms
 from orchestrator.plan.manifest import Agent, Manifest
 from orchestrator.sandbox import recipes
 from orchestrator.sandbox.files import pack
@@ -51,7 +51,7 @@ def ingest(arena: Arena, name: str, declared: Declaration, host: Host, sit: Sit,
         try:
             with host.step(f"Building the base of {name}"):
                 case = build(folder, declared, materials, image, builder, host)
-            write_record(folder / cases.CASE, case)
+            write_record(folder / CASE, case)
             sources = load_sources(folder / "no manifest", folder / CONTROLS, controls(folder, runs))
             freeze(sources, folder / CONTROLS, host)
         except BaseException:

@@ -2,11 +2,14 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import fields
 
+from orchestrator.arena.records import Attempt
 from orchestrator.arena.store import Arena, locked
 from orchestrator.arena.summary import Entry, entries
+from orchestrator.errors import Refusal
 from orchestrator.journal import durable
 
 LEDGER = "ledger.sqlite"
@@ -18,19 +21,26 @@ SCHEMA = f"""
 """
 
 
-def cell(entry: Entry, name: str) -> object:
-    value = getattr(entry, name)
-    return json.dumps(value) if name == "usage" and value is not None else value
+def refresh(arena: Arena) -> tuple[list[Attempt] | None, str | None]:
+    """Gives the attempts if all could be read, and what went wrong. That never stops a command: a read-only copy
+    can be reported, and so can a cohort beside a damaged one.
+    """
+    attempts = None
+    try:
+        with locked(arena.folder):  # for reading too, so that an older view never replaces a newer one
+            attempts = list(arena.attempts())
+            durable.replace(arena.folder / LEDGER, database(entries(attempts)))
+    except (Refusal, OSError) as error:
+        return attempts, f"{LEDGER} was not rebuilt: {error.strerror if isinstance(error, OSError) else error}"
+    return attempts, None
 
 
-def refresh(arena: Arena) -> None:
-    """The journals are read under the lock, so that an older view never replaces a newer one."""
-    with locked(arena.folder), closing(sqlite3.connect(":memory:")) as database:
-        database.executescript(SCHEMA)
-        for each in entries(list(arena.attempts())):
-            row = [cell(each, name) for name in COLUMNS]
-            database.execute(f"INSERT INTO attempts VALUES ({', '.join('?' * len(row))})", row)
-            checks = [(each.attempt, *check) for check in (each.checks or {}).items()]
-            database.executemany("INSERT INTO checks VALUES (?, ?, ?)", checks)
-        database.commit()
-        durable.replace(arena.folder / LEDGER, database.serialize())
+def database(listed: Sequence[Entry]) -> bytes:
+    rows = ({**vars(each), "usage": None if each.usage is None else json.dumps(each.usage)} for each in listed)
+    checks = ((each.attempt, *check) for each in listed for check in (each.checks or {}).items())
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.executescript(SCHEMA)
+        connection.executemany(f"INSERT INTO attempts VALUES (:{', :'.join(COLUMNS)})", rows)
+        connection.executemany("INSERT INTO checks VALUES (?, ?, ?)", checks)
+        connection.commit()
+        return connection.serialize()

@@ -1,18 +1,19 @@
-"""Development failures, as a brief for whoever improves the runner. It is made without the other splits' attempts."""
+"""Development failures, as a brief for whoever improves the runner. It tells nothing of the other splits."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from orchestrator.analysis.document import Block, Heading, Table
-from orchestrator.arena.annotations import Diagnosis, diagnose
+from orchestrator.arena.annotations import diagnose
 from orchestrator.arena.attribution import Attribution
 from orchestrator.arena.records import Attempt
-from orchestrator.arena.store import write_record
+from orchestrator.arena.store import Arena, write_record
 from orchestrator.plan.case import Case
 from orchestrator.plan.records import Record, digest
 
 PROPOSALS = "proposals"
+ATTEMPT = re.compile(r"\b[0-9]{4,}-[0-9a-f]{4,}")  # an id, or enough of its beginning
 AREAS = {
     "FALSE_COMPLETE": ["requirements", "planning", "implementation", "validation before claiming completion"],
     "STOPPED": ["whether the stop was needed", "plan approval", "questions and recovery"],
@@ -50,15 +51,29 @@ def held_out(cases: Mapping[str, Case]) -> set[str]:
     return held
 
 
-def mentions(data: object, names: set[str]) -> bool:
+def texts(data: object) -> Iterator[str]:
     if isinstance(data, dict | list):
-        return any(mentions(part, names) for part in (data.values() if isinstance(data, dict) else data))
-    return isinstance(data, str) and any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", data, re.I) for name in names)
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from texts(part)
+    elif isinstance(data, str):
+        yield data
 
 
-def failure(attempt: Attempt, diagnosis: Diagnosis, secret: set[str]) -> Failure:
+def discreet(arena: Arena, attributions: Sequence[Attribution], held: set[str]) -> list[Attribution]:
+    """With a blank for each that names a held-out case, or an attempt at one in any cohort."""
+    written = ["\n".join(texts(each.model_dump())).lower() for each in attributions]
+    cited = {prefix for text in written for prefix in ATTEMPT.findall(text)}
+    secret = [each.id for each in arena.matching(cited) if each.case.id in held]
+    names = {name.lower() for name in held} | (cited & {each[:end] for each in secret for end in range(len(each) + 1)})
+    named = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, names))})(?!\w)")
+    return [
+        Attribution() if names and named.search(text) else each
+        for text, each in zip(written, attributions, strict=True)
+    ]
+
+
+def failure(attempt: Attempt, attribution: Attribution) -> Failure:
     assert attempt.row
-    attribution = Attribution() if mentions(diagnosis.attribution.model_dump(), secret) else diagnosis.attribution
     return Failure(
         attempt=attempt.id,
         case=attempt.case.id,
@@ -73,15 +88,17 @@ def failure(attempt: Attempt, diagnosis: Diagnosis, secret: set[str]) -> Failure
     )
 
 
-def propose(arena: Path, cases: Mapping[str, Case], cohort: Sequence[Attempt]) -> Proposal:
-    held = held_out({each.case.id: each.case for each in cohort} | dict(cases))
-    secret = held | {each.id for each in cohort if each.case.id in held}
+def propose(arena: Arena, name: str) -> Proposal:
+    cases, cohort = arena.cases(), arena.cohort(name)
+    held = held_out({each.case.id: each.case for each in cohort} | cases)
     shown = [each for each in cohort if each.case.split == "development" and each.case.id not in held]
+    failed = [each for each in shown if each.outcome in AREAS]
+    attributions = discreet(arena, [diagnose(arena.folder, each).attribution for each in failed], held)
     return Proposal(
-        cohort=cohort[0].run.cohort,
+        cohort=name,
         development_attempts=len(shown),
         unfinished=sum(each.outcome in ("RUNNING", "DEFERRED") for each in shown),
-        failures=[failure(each, diagnose(arena, each), secret) for each in shown if each.outcome in AREAS],
+        failures=list(map(failure, failed, attributions)),
     )
 
 

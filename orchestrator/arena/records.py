@@ -1,8 +1,10 @@
 """What an arena stores beside its cases and campaigns, and the view of one attempt."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import JsonValue
 
@@ -10,9 +12,12 @@ from orchestrator.journal.causes import CAUSES, ArenaOutcome
 from orchestrator.journal.row import Row
 from orchestrator.plan.case import Case, CaseCheck
 from orchestrator.plan.fields import Name
+from orchestrator.plan.manifest import Limits
 from orchestrator.plan.records import Record, digest
 
 FORMAT = 1
+K = TypeVar("K")
+T = TypeVar("T")
 
 
 class Catalog(Record):
@@ -44,11 +49,15 @@ class Attempt:
     run: Run
     case: Case
     repetition: int
-    configuration: dict[str, JsonValue]  # the run's, with this case's limits
+    limits: Limits
     started: bool
     row: Row | None
     folder: Path  # its artifacts, once it has started
     cap_usd: float | None = None
+
+    @property
+    def configuration(self) -> dict[str, JsonValue]:
+        return {**self.run.configuration, "limits": self.limits.model_dump()}
 
     @property
     def outcome(self) -> ArenaOutcome:
@@ -69,3 +78,10 @@ class Attempt:
     @property
     def checks(self) -> list[CaseCheck] | None:
         return self.row.case.checks if self.row and self.row.case else None
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)

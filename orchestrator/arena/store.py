@@ -7,8 +7,9 @@ runs/NNNN/     one campaign for each `arena run`, with run.json
 
 import fcntl
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -17,9 +18,8 @@ from orchestrator.campaign.folder import PLAN, Campaign
 from orchestrator.campaign.locks import opened
 from orchestrator.errors import Refusal
 from orchestrator.journal import durable
-from orchestrator.plan.case import Case
+from orchestrator.plan.case import CASE, Case
 from orchestrator.plan.records import Record, suggest
-from orchestrator.tasks.cases import CASE
 from orchestrator.tasks.documents import read_record, read_text
 
 CATALOG, CASES, RUNS, RUN = "catalog.json", "cases", "runs", "run.json"
@@ -34,6 +34,7 @@ def write_record(path: Path, record: Record) -> None:
 class Arena:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._case = cache(self._read_case)  # by its hash, so it cannot go stale
         if not (folder / CATALOG).is_file():
             raise Refusal(f"{folder} is not an arena; make one with `trialyard arena init` or `prepare`")
         self.catalog()
@@ -70,9 +71,8 @@ class Arena:
             write_record(self.folder / CATALOG, Catalog(cases={**self.catalog(), name: digest}))
 
     def runs(self) -> dict[Path, Run]:
-        """Oldest first. A folder whose planning never ended holds no attempt."""
-        folders = sorted((self.folder / RUNS).glob("*"), key=lambda path: (len(path.name), path.name))
-        return {folder: read_record(folder / RUN, Run) for folder in folders if (folder / PLAN).is_file()}
+        """Oldest first."""
+        return {folder: read_record(folder / RUN, Run) for folder in self._run_folders()}
 
     def attempts(self, cohort: str | None = None) -> Iterator[Attempt]:
         """Every scheduled attempt, folded from the journals."""
@@ -92,30 +92,53 @@ class Arena:
                 run=run,
                 case=cases[name],
                 repetition=each.trial.repetition,
-                configuration={**run.configuration, "limits": plan.limits[name].model_dump()},
+                limits=plan.limits[name],
                 started=each.started,
                 row=each.row,
                 folder=campaign.artifact(trial_id, ""),
                 cap_usd=budget.max_usd_per_trial or budget.max_usd,
             )
 
+    def matching(self, prefixes: Collection[str]) -> Iterator[Attempt]:
+        """Those whose ids begin with one of these. An id begins with its run's number, so few runs are opened."""
+        wanted = tuple(prefixes)
+        numbers = tuple({prefix[: prefix.find("-") + 1] or prefix for prefix in prefixes})
+        for folder in self._run_folders(numbers):
+            attempts = self.attempts_of(Campaign(folder), read_record(folder / RUN, Run))
+            yield from (each for each in attempts if each.id.startswith(wanted))
+
     def find(self, wanted: str) -> Attempt:
         """By id, or by a prefix that fits one attempt."""
         wanted = wanted.strip().lower()
-        matches = {each.id: each for each in self.attempts() if each.id.startswith(wanted)}
+        matches = {each.id: each for each in self.matching([wanted])}
         if wanted not in matches and len(matches) != 1:
             problem = "more than one attempt" if matches else "no attempt"
             raise Refusal(f"{wanted} fits {problem}; `trialyard arena report` lists them")
         return matches.get(wanted) or matches.popitem()[1]
 
-    def case_name(self, wanted: str) -> str:
-        names = {name.lower(): name for name in self.catalog()}
-        if wanted.strip().lower() not in names:
-            hint = suggest(wanted, list(names.values())) if names else "add one with `trialyard arena ingest`"
-            raise Refusal(f"{self.folder} has no case {wanted}; {hint}")
-        return names[wanted.strip().lower()]
+    def cohort(self, name: str) -> list[Attempt]:
+        if attempts := list(self.attempts(name)):
+            return attempts
+        known = list({run.cohort for run in self.runs().values()})
+        hint = suggest(name, known) if known else "make one with `trialyard arena run`"
+        raise Refusal(f"{self.folder} has no cohort {name}; {hint}")
 
-    def _case(self, name: str, digest: str) -> Case:
+    def case_names(self, wanted: Iterable[str]) -> list[str]:
+        """As the catalog spells them, sorted, and each once."""
+        names, found = {name.lower(): name for name in self.catalog()}, set()
+        for each in wanted:
+            if not (name := names.get(each.strip().lower())):
+                hint = suggest(each, list(names.values())) if names else "add one with `trialyard arena ingest`"
+                raise Refusal(f"{self.folder} has no case {each}; {hint}")
+            found.add(name)
+        return sorted(found)
+
+    def _run_folders(self, beginnings: tuple[str, ...] = ("",)) -> list[Path]:
+        """A folder whose planning never ended holds no attempt."""
+        folders = (path for path in (self.folder / RUNS).glob("*") if f"{path.name}-".startswith(beginnings))
+        return sorted((path for path in folders if (path / PLAN).is_file()), key=lambda p: (len(p.name), p.name))
+
+    def _read_case(self, name: str, digest: str) -> Case:
         path = self.case_folder(name) / CASE
         if not path.is_file() or sha256(path.read_bytes()).hexdigest() != digest:
             raise Refusal(f"{path} changed after the case was admitted; restore it, and declare a new case instead")

@@ -1,16 +1,18 @@
 """Every scheduled attempt as one flat entry, and each cohort's counts with their denominators."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import get_args
 
 from pydantic import JsonValue
 
-from orchestrator.arena.records import Attempt
+from orchestrator.arena.records import Attempt, grouped
 from orchestrator.journal.causes import ArenaOutcome
 
 OUTCOMES: tuple[str, ...] = get_args(ArenaOutcome)
+pool = attrgetter("cohort", "version", "execution_kind")  # of an Entry or a Cohort
 
 
 @dataclass(frozen=True)
@@ -135,14 +137,11 @@ def tally(group: Sequence[Entry]) -> Tally:
 
 
 def tally_by(group: Sequence[Entry], field: str) -> dict[str, Tally]:
-    values = sorted({getattr(each, field) for each in group})
-    return {value: tally([each for each in group if getattr(each, field) == value]) for value in values}
+    return {value: tally(part) for value, part in sorted(grouped(group, attrgetter(field)).items())}
 
 
 def cohorts(everything: Sequence[Entry]) -> list[Cohort]:
-    groups = defaultdict(list)
-    for each in everything:
-        groups[each.cohort, each.version, each.execution_kind].append(each)
     return [
-        Cohort(*key, tally(group), tally_by(group, "split"), tally_by(group, "case")) for key, group in groups.items()
+        Cohort(cohort, version, kind, tally(group), tally_by(group, "split"), tally_by(group, "case"))
+        for (cohort, version, kind), group in grouped(everything, pool).items()
     ]

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.analysis.document import Block, Heading, Table
-from orchestrator.arena.annotations import Diagnosis
-from orchestrator.arena.summary import OUTCOMES, Cohort, Entry, Rate, Tally
+from orchestrator.arena.annotations import UNANNOTATED, Diagnosis
+from orchestrator.arena.records import grouped
+from orchestrator.arena.summary import OUTCOMES, Cohort, Entry, Rate, Tally, pool
 from orchestrator.arena.sweeps import dollars
 
 
@@ -24,7 +25,7 @@ def counts_table(cohort: Cohort) -> Table:
 
 def attempt_row(each: Entry, diagnosis: Diagnosis) -> list[str]:
     checks = "unknown" if each.checks is None else f"{sum(each.checks.values())} of {len(each.checks)}"
-    state = "" if diagnosis == Diagnosis() else diagnosis.state
+    state = "" if diagnosis == UNANNOTATED else diagnosis.state
     return [each.attempt, each.case, each.outcome, each.cause or "", checks, each.oracle_form, state]
 
 
@@ -57,7 +58,6 @@ def summary_page(
 ) -> Iterator[Block]:
     if not cohorts:
         yield "This arena has no attempts yet."
+    own = grouped(sorted(entries, key=lambda each: (each.case, each.repetition)), pool)
     for cohort in cohorts:
-        key = (cohort.cohort, cohort.version, cohort.execution_kind)
-        own = [each for each in entries if (each.cohort, each.version, each.execution_kind) == key]
-        yield from cohort_page(cohort, sorted(own, key=lambda each: (each.case, each.repetition)), diagnoses)
+        yield from cohort_page(cohort, own[pool(cohort)], diagnoses)

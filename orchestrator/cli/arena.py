@@ -78,10 +78,8 @@ def run(
     try:
         attempts = cohorts.attempt(store, wanted, planned, manifest, host, sit)
     finally:
-        try:
-            ledger.refresh(store)
-        except Refusal as error:  # damage elsewhere in the arena must not hide this result
-            logger().warning(f"{ledger.LEDGER} was not rebuilt: {error}")
+        if problem := ledger.refresh(store)[1]:
+            logger().warning(problem)
     entries, code = summary.entries(attempts), cohorts.exit_code(attempts)
     rows = [[each.attempt, each.case, each.outcome, (each.detail or "")[:200]] for each in entries]
     where = entries[0].folder if len(entries) == 1 else attempts[0].folder.parent

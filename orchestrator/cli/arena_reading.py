@@ -1,26 +1,10 @@
 """Arena commands that read attempts and run nothing."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from orchestrator.cli import options
-from orchestrator.errors import Refusal
-
-if TYPE_CHECKING:
-    from orchestrator.arena.records import Attempt
-    from orchestrator.arena.store import Arena
-
-
-def cohort_of(arena: "Arena", name: str) -> "list[Attempt]":
-    from orchestrator.plan.records import suggest
-
-    if attempts := list(arena.attempts(name)):
-        return attempts
-    known = list({run.cohort for run in arena.runs().values()})
-    hint = suggest(name, known) if known else "make one with `trialyard arena run`"
-    raise Refusal(f"{arena.folder} has no cohort {name}; {hint}")
 
 
 @click.command()
@@ -34,6 +18,7 @@ def report(folder: Path, cohort: str | None, form: str) -> None:
     Example:
       trialyard arena report --cohort baseline-v1
     """
+    from orchestrator.analysis.document import harmless
     from orchestrator.arena import ledger, summary
     from orchestrator.arena.annotations import diagnose
     from orchestrator.arena.store import Arena
@@ -41,17 +26,17 @@ def report(folder: Path, cohort: str | None, form: str) -> None:
     from orchestrator.cli.printing import emit
 
     arena = Arena(folder)
-    attempts = list(arena.attempts()) if cohort is None else cohort_of(arena, cohort)
+    everything, problem = ledger.refresh(arena)
+    if cohort is not None:
+        attempts = [each for each in everything or () if each.run.cohort == cohort] or arena.cohort(cohort)
+    else:
+        attempts = everything or list(arena.attempts())
     entries, diagnoses = summary.entries(attempts), {each.id: diagnose(folder, each) for each in attempts}
     cohorts = summary.cohorts(entries)
     rows = [{**vars(each), "diagnosis": diagnoses[each.attempt]} for each in entries]
     emit(form, {"cohorts": cohorts, "attempts": rows}, summary_page(cohorts, entries, diagnoses))
-    try:
-        ledger.refresh(arena)
-    except OSError as error:  # a read-only copy can still be reported
-        click.echo(f"{ledger.LEDGER} was not rebuilt: {error.strerror}.", err=True)
-    except Refusal as error:  # and so can a cohort beside a damaged one
-        click.echo(f"{ledger.LEDGER} was not rebuilt: {error}", err=True)
+    if problem:
+        click.echo(harmless(problem), err=True)
 
 
 @click.command()
@@ -69,8 +54,7 @@ def propose(folder: Path, cohort: str, form: str) -> None:
     from orchestrator.arena.store import Arena
     from orchestrator.cli.printing import emit
 
-    arena = Arena(folder)
-    result = proposal.propose(folder, arena.cases(), cohort_of(arena, cohort))
+    result = proposal.propose(Arena(folder), cohort)
     path = proposal.save(folder, result)
     emit(form, result, proposal.proposal_page(result))
     click.echo(f"Saved as {click.format_filename(path)}", err=True)
@@ -118,7 +102,7 @@ def compare(folder: Path, baseline: str, candidate: str, form: str) -> None:
     from orchestrator.cli.printing import emit
 
     arena = Arena(folder)
-    result = gate.compare(arena.cases(), cohort_of(arena, baseline), cohort_of(arena, candidate))
+    result = gate.compare(arena.cases(), arena.cohort(baseline), arena.cohort(candidate))
     emit(form, result, gate.comparison_page(result))
     click.get_current_context().exit(1 if result.reasons else 0)
 

@@ -7,6 +7,7 @@ from pydantic import JsonValue
 from orchestrator.plan.fields import AnyCase, Name
 from orchestrator.plan.records import Record
 
+CASE = "case.json"  # in its folder
 Split = Annotated[Literal["development", "regression", "holdout"], AnyCase]
 Form = Literal["plain", "protected"]  # a protected oracle never shares a container with candidate code
 

@@ -11,14 +11,14 @@ from oracles.records import CHECKOUT, MAX_PART, WORKSPACE
 from orchestrator.errors import Refusal, StreamLost
 from orchestrator.journal import durable
 from orchestrator.journal.blobs import Blobs
-from orchestrator.plan.case import Case
+from orchestrator.plan.case import CASE, Case
 from orchestrator.plan.manifest import Condition
 from orchestrator.plan.plan import Fixture
 from orchestrator.sandbox.container import Container, Process
 from orchestrator.sandbox.policy import BIN, PYTHON
 from orchestrator.tasks.documents import read_record
 
-CASE, BLOBS = "case.json", "blobs"
+BLOBS = "blobs"
 GIT = "/opt/trialyard/git/bin/git"
 REFERENCE = "/tmp/reference"  # where a scripted agent finds the change that solves the case
 COMMIT = "commit refs/%s\ncommitter Trialyard <arena@trial.invalid> 1500000000 +0000\ndata 4\nBase\n"

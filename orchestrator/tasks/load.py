@@ -9,13 +9,13 @@ from typing import Annotated
 
 import catalog
 from orchestrator.errors import Refusal
-from orchestrator.plan.case import Case
+from orchestrator.plan.case import CASE, Case
 from orchestrator.plan.fields import AnyCase, Text
 from orchestrator.plan.manifest import Environment, Limits, Subject
 from orchestrator.plan.plan import Transfer
 from orchestrator.plan.records import digest, suggest
 from orchestrator.sandbox.files import Files, fingerprint, listing
-from orchestrator.tasks.cases import CASE, load_case
+from orchestrator.tasks.cases import load_case
 from orchestrator.tasks.documents import read_record, read_text
 
 CATALOG = Path(catalog.__file__).parent

@@ -68,9 +68,28 @@ def test_a_holdout_s_successors_and_predecessors_are_held_out_too(bench):
 
 def test_an_annotation_that_names_a_holdout_is_left_out(bench):
     before = everything_told(bench)
-    for text in ("As in\nHeld, it stops early.", f"See {bench.attempt('held').id}."):
+    bench.run("v0", {"held": "FAIL"})
+    own, earlier = (each.id for each in bench.arena.attempts() if each.case.id == "held")
+    for text in ("As in\nHeld, it stops early.", f"See {own}.", f"See {earlier}.", f"See {own[:9].upper()}."):
         confirm(bench, suspected_cause=text)
         assert everything_told(bench) == before
+
+
+def test_an_annotation_may_name_other_attempts(bench):
+    bench.run("v0", {"reg": "FAIL"})
+    text = f"As in {bench.attempt('reg').id} and {next(bench.arena.attempts('v0')).id}, since 2027-01-04, withheld."
+    note(bench, {"suspected_cause": text})
+    assert bench.json(*PROPOSE)["failures"][0]["failure_attribution"]["suspected_cause"] == text
+
+
+def test_an_attempt_is_found_by_its_own_run_alone(bench):
+    bench.run("v2", {"dev": "FAIL"})
+    (wanted,) = bench.arena.attempts("v2")
+    for prefix, problem in (("000", "more than one"), ("0001-", "more than one"), ("0003-", "no attempt")):
+        with pytest.raises(Refusal, match=problem):
+            bench.arena.find(prefix)
+    (bench.folder / "runs/0001/events.jsonl").write_text("damaged\n")
+    assert bench.arena.find(wanted.id[:7]) == bench.arena.find("0002") == wanted
 
 
 def test_annotating_changes_no_attempt(bench):

@@ -69,7 +69,8 @@ def provider(port: int, folder: Path | None, commands: tuple[str, ...], turns: i
     from orchestrator.scripted.script import Script
     from orchestrator.scripted.server import Scripted
 
-    server = Scripted(Script(folder, commands, turns), rate_limit_every, lambda line: click.echo(json.dumps(line)))
+    script = Script(folder, commands, turns, logger().warning)
+    server = Scripted(script, rate_limit_every, lambda line: click.echo(json.dumps(line)))
     with suppress(KeyboardInterrupt):
         asyncio.run(server.serve(port, lambda bound: logger().info(f"Listening on http://127.0.0.1:{bound}/v1")))
 

@@ -83,9 +83,8 @@ class Call:
             advice = ADVICE.get(status, "").format(self._upstream.provider.key_env) if outage else ""
             return f"the provider answered {status}: {message}{advice}", outage
         if reading.error:
-            return f"the provider reported: {message}", not AGENTS_ERRORS.search(
-                f"{error.get('type')}{error.get('code')}"
-            )
+            kind = f"{error.get('type')}{error.get('code')}"
+            return f"the provider reported: {message}", not AGENTS_ERRORS.search(kind)
         if reading.ended:
             return None, False
         if not self.done:
@@ -100,15 +99,12 @@ class Call:
             return None
         if reply is None or reply.status == 200:
             return backoff if self.broken else None
-        hopeless = (
-            reply.header("x-should-retry") == "false" or (self.reading.error or {}).get("code") == "insufficient_quota"
-        )
+        passing = reply.status == 429 or reply.status >= 500
+        unpaid = (self.reading.error or {}).get("code") == "insufficient_quota"
+        if not passing or unpaid or reply.header("x-should-retry") == "false":
+            return None
         wait = max(backoff, asked_to_wait(reply.header("retry-after")))
-        return (
-            wait
-            if (reply.status == 429 or reply.status >= 500) and not hopeless and wait <= LONGEST_WAIT_SECONDS
-            else None
-        )
+        return wait if wait <= LONGEST_WAIT_SECONDS else None
 
     def settlement(self, price: Price) -> dict[str, Any]:
         reading, request, reply = self.reading, self.request, self.reply

@@ -42,10 +42,8 @@ def messages(model: str, move: Move, usage: Usage) -> Forms:
         events += [{"type": "content_block_delta", "index": index, "delta": each} for each in deltas]
         events.append({"type": "content_block_stop", "index": index})
     events.append({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": usage.output}})
-    return head | {"content": [thought, block], "stop_reason": stop, "usage": counts}, [
-        *events,
-        {"type": "message_stop"},
-    ]
+    events.append({"type": "message_stop"})
+    return head | {"content": [thought, block], "stop_reason": stop, "usage": counts}, events
 
 
 def openai_counts(usage: Usage, sent: str, made: str) -> Json:

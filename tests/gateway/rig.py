@@ -4,7 +4,7 @@ import asyncio
 import functools
 import inspect
 import json
-from contextlib import asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from types import SimpleNamespace
 
 import aiohttp
@@ -130,11 +130,10 @@ async def rigged(folder, answer, api="responses", budget=None, provider=None, ac
             rig.door.attach(link)
             front = await asyncio.start_server(lambda *ends: link.accept(Socket(*ends)), "127.0.0.1", 0)
             rig.url = f"http://127.0.0.1:{front.sockets[0].getsockname()[1]}"
-            try:
+            async with AsyncExitStack() as stack:
+                stack.callback(upstream.close)
+                stack.callback(front.close)
+                stack.push_async_callback(gateway.close)
+                stack.push_async_callback(rig.door.close)
                 async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as rig.client:
                     yield rig
-            finally:
-                await rig.door.close()
-                await gateway.close()
-                front.close()
-                upstream.close()

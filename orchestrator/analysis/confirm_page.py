@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from orchestrator.analysis.document import Block, Estimate, Forest, Heading, Table
-from orchestrator.analysis.findings import Confirmation, Finding, Interval, Question, Requirement
-from orchestrator.analysis.pairing import FURTHER
-from orchestrator.plan.schedule import Trial
+from orchestrator.analysis.findings import Confirmation, Finding, Question, Requirement
+from orchestrator.analysis.wording import aside, interval, label, named, number, words
 
 SCOPES = {  # by the unit
     "pair": "on these tasks",
@@ -25,29 +24,6 @@ METHODS = {"fixed": "Gaffke's test", "early": "a betting test, which stays valid
 POLICIES = {"holm": "Holm's", "benjamini_hochberg": "Benjamini and Hochberg's"}
 
 
-def number(value: float | None, sign: str = "") -> str:
-    if value is None:
-        return "unknown"
-    return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}.3g}"
-
-
-def interval(bounds: Interval | None, sign: str = "") -> str:
-    return f"{number(bounds[0], sign)} to {number(bounds[1], sign)}" if bounds else "none"
-
-
-def label(factors: dict[str, str]) -> str:
-    usual = {(name, Trial.model_fields[name].default) for name in FURTHER}
-    return ", ".join(
-        f"{name.replace('_', ' ')} {value}" for name, value in factors.items() if (name, value) not in usual
-    )
-
-
-def tell_apart(factors: dict[str, str], among: list[dict[str, str]]) -> str:
-    """Only the factors that differ, in brackets."""
-    differing = [f"{n.replace('_', ' ')} {v}" for n, v in factors.items() if any(each[n] != v for each in among)]
-    return f" ({', '.join(differing)})" if differing else ""
-
-
 def sign(finding: Finding) -> str:
     return "" if finding.estimand.endswith("ratio") else "+"
 
@@ -58,10 +34,13 @@ def gain(finding: Finding) -> str:
     return f"{number(abs(finding.threshold))} s of {ESTIMANDS[finding.estimand][0]}"
 
 
-def answer(question: Question, confirmation: Confirmation) -> str:
+def answers(confirmation: Confirmation) -> list[str]:
+    scope = SCOPES[confirmation.unit].capitalize()
+    return [answer(question, scope + aside(name)) for name, question in named(confirmation.questions)]
+
+
+def answer(question: Question, where: str) -> str:
     ours, theirs, gates = question.candidate, question.reference, question.findings[:2]
-    where = SCOPES[confirmation.unit].capitalize()
-    where += tell_apart(question.factors, [each.factors for each in confirmation.questions])
     where += f", without the pairs that the plan excludes ({question.excluded_pairs:,})" * bool(question.excluded_pairs)
 
     def margins(findings: list[Finding]) -> str:
@@ -97,7 +76,7 @@ def question_page(question: Question, confirmation: Confirmation) -> Iterator[Bl
         + " It stopped early, so the estimates may overstate." * question.stopped_early
         + f" Pairs excluded by the plan's rule: {question.excluded_pairs}." * bool(question.excluded_pairs)
     )
-    names = [finding.estimand.replace("_", " ") for finding in question.findings]
+    names = [words(finding.estimand) for finding in question.findings]
     yield Table(["", *names], [[name, *(each[name] for each in columns)] for name in columns[0]])
     for name, finding in zip(names, question.findings, strict=True):
         if finding.flips:
@@ -108,21 +87,22 @@ def question_page(question: Question, confirmation: Confirmation) -> Iterator[Bl
 
 
 def gates_plot(confirmation: Confirmation) -> Forest:
-    factors = [question.factors for question in confirmation.questions]
-    gates = [(question, finding) for question in confirmation.questions for finding in question.findings[:2]]
+    gates = [(name, q, f) for name, q in named(confirmation.questions) for f in q.findings if f.gate]
     rows = [
         Estimate(
-            f"{ESTIMANDS[f.estimand][0]}, {q.candidate} minus {q.reference}{tell_apart(q.factors, factors)}",
+            f"{ESTIMANDS[f.estimand][0]}, {q.candidate} minus {q.reference}{aside(name)}",
             f.estimate,
             f.worst_case,
             f"{number(f.estimate, '+')} ({interval(f.worst_case, '+')})",
         )
-        for q, f in gates
+        for name, q, f in gates
     ]
-    return Forest("The gates", "difference in rate, worst to best case", rows, (0, *{f.threshold for _, f in gates}))
+    return Forest("The gates", "difference in rate, worst to best case", rows, (0, *{f.threshold for *_, f in gates}))
 
 
-def confirmation_page(confirmation: Confirmation) -> Iterator[Block]:
+def confirmation_page(confirmation: Confirmation | None) -> Iterator[Block]:
+    if not confirmation:
+        return
     yield Heading("Confirmatory analysis")
     yield gates_plot(confirmation)
     for question in confirmation.questions:

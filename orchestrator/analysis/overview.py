@@ -1,34 +1,21 @@
 """A report as plots."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from orchestrator.analysis.confirm_page import interval, number
 from orchestrator.analysis.document import Bars, Block, Estimate, Forest
 from orchestrator.analysis.eligibility import some
 from orchestrator.analysis.findings import Interval
 from orchestrator.analysis.report import Arm, Comparison, Report
-from orchestrator.analysis.resilience import resilience_page
+from orchestrator.analysis.resilience import gaps_page
+from orchestrator.analysis.wording import count, interval, named, number, words
 from orchestrator.journal.causes import JUDGED, OUTCOMES
-from orchestrator.journal.fold import State
+from orchestrator.plan.plan import Plan
 
 PLOTTED_CONDITIONS = 60
 LISTED_GAPS = 100
 STANDINGS = (*OUTCOMES, "running", "unstarted")
 UNITS = {"agent_seconds": "agent seconds", "tokens": "tokens", "usd": "dollars"}
-
-
-def words(name: str) -> str:
-    return name.replace("_", " ")
-
-
-def labels(factors: list[dict[str, str]]) -> list[str]:
-    """Each names its workflow, and whatever else tells it from the others."""
-    named = [name for name in factors[0] if name == "workflow" or len({each[name] for each in factors}) > 1]
-    return [
-        ", ".join(each[name] if name == "workflow" else f"{words(name)} {each[name]}" for name in named)
-        for each in factors
-    ]
 
 
 def gain(name: str, pairs: int, value: float | None, bounds: Interval | None, series: str) -> Estimate:
@@ -39,8 +26,12 @@ def gain(name: str, pairs: int, value: float | None, bounds: Interval | None, se
 
 def difference(name: str, pairs: int, value: float | None, bounds: Interval | None, series: str) -> Estimate:
     spread = interval(bounds, "+") if bounds else "no interval"
-    text = f"{number(value, '+')} ({spread}), {pairs:,} pair{'s' * (pairs != 1)}" if pairs else "no complete pair"
+    text = f"{number(value, '+')} ({spread}), {count(pairs, 'pair')}" if pairs else "no complete pair"
     return Estimate(name, value, bounds, text, series)
+
+
+def standings(counts: Mapping[str, int]) -> dict[str, int]:
+    return {words(part): counts[part] for part in STANDINGS}
 
 
 def direction(reference: str, candidate: str) -> str:
@@ -48,28 +39,28 @@ def direction(reference: str, candidate: str) -> str:
 
 
 class Overview:
-    def __init__(self, report: Report, state: State) -> None:
-        self.report, self.state = report, state
-        named = list(zip(labels([each.factors for each in report.conditions]), report.conditions, strict=True))
-        self.every_arm = [(label, name, arm) for label, each in named for name, arm in each.arms.items()]
-        self.arms = self.every_arm[: PLOTTED_CONDITIONS * len(report.conditions[0].arms)]
+    def __init__(self, report: Report, plan: Plan) -> None:
+        self.report, self.plan, self.conditions = report, plan, named(report.conditions)
+        self.names = plan.manifest.arms
+        self.every_arm = [(label, name, arm) for label, each in self.conditions for name, arm in each.arms.items()]
+        self.arms = self.every_arm[: PLOTTED_CONDITIONS * len(self.names)]
         self.pairs = [
             (self._against(label, pair.candidate), pair)
-            for label, each in named[:PLOTTED_CONDITIONS]
+            for label, each in self.conditions[:PLOTTED_CONDITIONS]
             for pair in each.comparisons
         ]
 
     def _against(self, label: str, candidate: str) -> str:
-        return f"{label}: {candidate}" if len(self.state.plan.manifest.arms) > 2 else label
+        return f"{label}: {candidate}" if len(self.names) > 2 else label
 
     def question(self) -> str:
-        reference, *candidates = self.report.conditions[0].arms
+        reference, *candidates = self.names
         if not candidates:
             return f"How often does {reference} succeed?"
-        return f"How {'do' if candidates[1:] else 'does'} {', '.join(candidates)} compare with {reference}?"
+        return f"How {'do' if candidates[1:] else 'does'} {some(candidates)} compare with {reference}?"
 
     def setting(self) -> str:
-        plan = self.state.plan
+        plan = self.plan
         agents = (f"{name} ({a.model})" if a.model else name for name, a in plan.manifest.named_agents.items())
         workflows = sorted({each.factors["workflow"] for each in self.report.conditions})
         return (
@@ -84,10 +75,9 @@ class Overview:
         return found
 
     def glance(self) -> Iterator[Block]:
-        rows = [(name, {words(part): counts[part] for part in STANDINGS}) for name, counts in self.totals().items()]
-        yield Bars("All scheduled trials", rows)
-        overall = self.report.overall[:PLOTTED_CONDITIONS]
-        if not self.report.confirmation and any(each.pairs for each in overall):
+        yield Bars("All scheduled trials", [(name, standings(counts)) for name, counts in self.totals().items()])
+        overall = named(self.report.overall)[:PLOTTED_CONDITIONS]
+        if not self.report.confirmation and any(each.pairs for _, each in overall):
             gains = [
                 gain(
                     self._against(name or "all tasks", o.candidate),
@@ -96,16 +86,15 @@ class Overview:
                     o.score_interval,
                     direction(o.reference, o.candidate),
                 )
-                for name, o in zip(labels([each.factors for each in overall]), overall, strict=True)
+                for name, o in overall
             ]
             yield Forest("Difference in success, on these tasks", "percentage points, 95% score interval", gains)
 
     def outcomes(self) -> Iterator[Block]:
-        if (count := len(self.report.conditions)) > PLOTTED_CONDITIONS:
-            yield f"Plots by condition show the first {PLOTTED_CONDITIONS} of {count:,}. All are under Conditions."
-        rows = [(f"{label}: {name}", {words(p): arm.counts[p] for p in STANDINGS}) for label, name, arm in self.arms]
-        yield Bars("By condition", rows)
-        causes: dict[str, Counter[str]] = defaultdict(lambda: Counter(dict.fromkeys(self.report.conditions[0].arms, 0)))
+        if (every := len(self.conditions)) > PLOTTED_CONDITIONS:
+            yield f"Plots by condition show the first {PLOTTED_CONDITIONS} of {every:,}. All are under Conditions."
+        yield Bars("By condition", [(f"{label}: {name}", standings(arm.counts)) for label, name, arm in self.arms])
+        causes: dict[str, Counter[str]] = defaultdict(lambda: Counter(dict.fromkeys(self.names, 0)))
         for _, name, arm in self.every_arm:
             for cause, times in arm.causes.items():
                 causes[cause][name] += times
@@ -178,4 +167,4 @@ class Overview:
                 seen = arm.resources[measure]
                 measured[f"{unit}: {name}"].update(measured=seen.observed, unknown=seen.attempts - seen.observed)
         yield Bars("What was measured, over all attempts", list(measured.items()))
-        yield from resilience_page([], self.report.coverage_gaps)
+        yield from gaps_page(self.report.coverage_gaps)

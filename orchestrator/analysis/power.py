@@ -9,6 +9,7 @@ import numpy as np
 from orchestrator.analysis.findings import Interval
 from orchestrator.analysis.inference import Rules, choose_looks, gains
 from orchestrator.analysis.statistics import wilson
+from orchestrator.analysis.wording import count
 from orchestrator.analysis.world import World, at_mean
 from orchestrator.plan.analysis import Analysis
 from orchestrator.plan.manifest import MAX_TRIALS
@@ -160,7 +161,7 @@ def power(setting: Setting, world: World) -> Power:
             lambda n, rows: simulate(setting, truth, tasks, n, rows), least, most // tasks, analysis.power
         )
         if not analysis.clustered:
-            curves[f"{tasks} task{'s' * (tasks > 1)}"] = curve
+            curves[count(tasks, "task")] = curve
     for each in REPETITIONS if analysis.clustered else ():
 
         def run(n: int, rows: int, each: int = each) -> Design:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from orchestrator.analysis.confirm_page import SCOPES, number
+from orchestrator.analysis.confirm_page import SCOPES
 from orchestrator.analysis.document import Block, Curves, Heading, Table
 from orchestrator.analysis.power import REPLICATIONS, Design, Power
+from orchestrator.analysis.wording import count, number
 from orchestrator.plan.manifest import MAX_TRIALS
 
 SCENARIOS = {
@@ -18,10 +19,6 @@ SCENARIOS = {
 def plot(power: Power) -> Curves:
     x = "tasks" if power.analysis.clustered else "repetitions"
     return Curves(f"Power by {x}", x, "power", power.curves, marks=(power.analysis.power,), log_x=True)
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
 def headline(power: Power) -> Iterator[str]:

@@ -2,20 +2,13 @@
 
 from collections.abc import Iterator
 
-from orchestrator.analysis.confirm_page import (
-    answer,
-    confirmation_page,
-    eligibility_page,
-    interval,
-    label,
-    number,
-    tell_apart,
-)
+from orchestrator.analysis import confirm_page
 from orchestrator.analysis.document import Block, Heading, Table
 from orchestrator.analysis.findings import Consistency, Overall
 from orchestrator.analysis.report import CALLS, RESOURCES, Arm, Comparison, Condition, Difference, Report, Resource
-from orchestrator.analysis.resilience import resilience_page
+from orchestrator.analysis.resilience import gaps_page, resilience_page
 from orchestrator.analysis.status_page import status_page
+from orchestrator.analysis.wording import aside, interval, label, named, number, words
 from orchestrator.journal.causes import CAUSES
 
 NOTES = (
@@ -54,16 +47,15 @@ def column(arm: Arm) -> dict[str, str]:
         "preserved": share(arm.preserved),
         "scheduled": str(counts["scheduled"]),
         "failures due to the VCS's use": str(arm.attributions.get("vcs", 0)),
-        **{f"VCS calls, {name.replace('_', ' ')}": str(calls[name]) if calls else "unknown" for name in CALLS},
+        **{f"VCS calls, {words(name)}": str(calls[name]) if calls else "unknown" for name in CALLS},
         "successes with no call seen": str(arm.successes_with_no_call),
-        "median agent seconds": ", ".join(f"{number(t)} ({label})" for label, t in times.items()) or "unknown",
+        "median agent seconds": ", ".join(f"{number(t)} ({timing})" for timing, t in times.items()) or "unknown",
         "mean restricted seconds": number(arm.restricted_seconds),
-        **{f"total {name.replace('_', ' ')}": used(arm.resources[name]) for name in RESOURCES},
+        **{f"total {words(name)}": used(arm.resources[name]) for name in RESOURCES},
     }
 
 
 def condition_page(condition: Condition) -> Iterator[Block]:
-    yield Heading(label(condition.factors))
     arms = condition.arms.values()
     columns = [column(arm) for arm in arms]
     rows = [[name, *(each[name] for each in columns)] for name in columns[0]]
@@ -83,7 +75,7 @@ def condition_page(condition: Condition) -> Iterator[Block]:
 
 def comparison_page(comparison: Comparison) -> Iterator[Block]:
     def line(of: Difference, sign: str = "+", kind: str = "") -> list[str]:
-        name = of.metric.replace("_", " ") + kind + f" ({of.convention})" * bool(of.convention)
+        name = words(of.metric) + kind + aside(of.convention)
         return [name, str(of.pairs), number(of.mean, sign), interval(of.interval, sign)]
 
     direction = f"{comparison.candidate} minus {comparison.reference}"
@@ -93,7 +85,7 @@ def comparison_page(comparison: Comparison) -> Iterator[Block]:
     if rows:
         ratios = (line(each, "", ", as a ratio") for each in comparison.ratios)
         yield Table([direction, "pairs", "mean", "95% interval"], [*rows, *ratios])
-    unmeasured = [f"{n} lack comparable {m.replace('_', ' ')}" for m, n in comparison.unmeasured_pairs.items() if n]
+    unmeasured = [f"{n} lack comparable {words(m)}" for m, n in comparison.unmeasured_pairs.items() if n]
     yield (
         f"Pairs for {direction}: {comparison.complete_pairs} complete, {comparison.incomplete_pairs} incomplete, "
         f"{comparison.jointly_successful_pairs} jointly successful{', of which ' * bool(unmeasured)}"
@@ -101,8 +93,7 @@ def comparison_page(comparison: Comparison) -> Iterator[Block]:
     )
 
 
-def overall_answer(each: Overall, among: list[Overall]) -> str:
-    where = "On these tasks" + tell_apart(each.factors, [other.factors for other in among])
+def overall_answer(each: Overall, where: str) -> str:
     if each.difference is None or not each.score_interval:
         return f"{where}, no pair of {each.candidate} and {each.reference} has finished."
     low, high = (round(100 * bound, 1) for bound in each.score_interval)
@@ -113,13 +104,13 @@ def overall_answer(each: Overall, among: list[Overall]) -> str:
 
 
 def answers(report: Report) -> list[str]:
-    if confirmation := report.confirmation:
-        return [answer(question, confirmation) for question in confirmation.questions]
-    return [overall_answer(each, report.overall) for each in report.overall]
+    if report.confirmation:
+        return confirm_page.answers(report.confirmation)
+    return [overall_answer(each, f"On these tasks{aside(name)}") for name, each in named(report.overall)]
 
 
-def answer_page(report: Report) -> Iterator[Block]:
-    """A few sentences, with no heading."""
+def summary_page(report: Report) -> Iterator[Block]:
+    """The answer in a few sentences, with no heading."""
     found, unmet = answers(report), [each for each in report.eligibility if not each.met]
     yield from found if len(found) <= MOST_ANSWERS else [f"There are {len(found)} comparisons, each answered below."]
     if unmet:
@@ -130,38 +121,47 @@ def answer_page(report: Report) -> Iterator[Block]:
 
 
 def consistency_page(every: list[Consistency]) -> Iterator[Block]:
-    among = [each.factors for each in every]
+    if not every:
+        return
     yield Heading("Repeated tries")
     yield Table(
         ["", "tasks", "k", "pass@k: any of k succeeds", "pass^k: all k succeed"],
         [
             [
-                each.arm + tell_apart(each.factors, among),
+                each.arm + aside(name),
                 str(each.tasks),
                 str(r.k),
                 f"{number(r.pass_at_k)} ({interval(r.pass_at_k_interval)})",
                 f"{number(r.pass_all_k)} ({interval(r.pass_all_k_interval)})",
             ]
-            for each in every
+            for name, each in named(every)
             for r in each.repeats
         ],
     )
 
 
-def report_page(report: Report) -> Iterator[Block]:
-    yield from status_page(report, "Report")
-    for condition in report.conditions:
-        yield from condition_page(condition)
-    yield from resilience_page(report.resilience, report.coverage_gaps)
-    if report.consistency:
-        yield from consistency_page(report.consistency)
-    if report.confirmation:
-        yield from confirmation_page(report.confirmation)
-    if found := answers(report):
+def answers_page(report: Report, if_more_than: int = 0) -> Iterator[Block]:
+    if len(found := answers(report)) > if_more_than:
         yield Heading("The answer")
         yield from found
-    yield from eligibility_page(report.eligibility)
+
+
+def notes_page(report: Report) -> Iterator[Block]:
     yield Heading("How to read this")
     yield from NOTES
     kind = "can support a claim" if report.claim_eligible else "is diagnostic"
     yield f"This report {kind} (claim_eligible: {str(report.claim_eligible).lower()}). Plan {report.plan_sha256[:16]}."
+
+
+def report_page(report: Report) -> Iterator[Block]:
+    yield from status_page(report, "Report")
+    for condition in report.conditions:
+        yield Heading(label(condition.factors))
+        yield from condition_page(condition)
+    yield from resilience_page(report.resilience)
+    yield from gaps_page(report.coverage_gaps)
+    yield from consistency_page(report.consistency)
+    yield from confirm_page.confirmation_page(report.confirmation)
+    yield from answers_page(report)
+    yield from confirm_page.eligibility_page(report.eligibility)
+    yield from notes_page(report)

@@ -7,14 +7,18 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from orchestrator.analysis.document import Block, Forest, Heading, escaped, harmless
-from orchestrator.analysis.overview import Overview, labels
+from orchestrator.analysis import report_page
+from orchestrator.analysis.confirm_page import confirmation_page, eligibility_page
+from orchestrator.analysis.document import Block, Heading, escaped, harmless
+from orchestrator.analysis.overview import Overview
 from orchestrator.analysis.report import Report
-from orchestrator.analysis.report_page import answer_page, condition_page, report_page
+from orchestrator.analysis.resilience import resilience_page
 from orchestrator.analysis.status import standing
 from orchestrator.analysis.status_page import status_page
 from orchestrator.analysis.webpage import asset, element, fragment, frame
+from orchestrator.analysis.wording import label
 from orchestrator.journal.fold import State
+from orchestrator.plan.plan import Plan
 
 PACKED = re.compile(r'(?<=<script type="text/plain" class="packed">)[^<]*')
 TRIALS_IN_A_PACK = 20
@@ -63,9 +67,9 @@ def tiles(overview: Overview) -> str:
     figures = []
     for name, counts in overview.totals().items():
         won, started = counts["success"], counts["started"]
-        aside = {"unresolved": started - counts["finished"], "skipped": counts["skipped"]}
+        others = {"unresolved": started - counts["finished"], "skipped": counts["skipped"]}
         caption = f"{won:,} of {started:,} started trials verified"
-        caption += "".join(f"; {count:,} {kind}" for kind, count in aside.items() if count)
+        caption += "".join(f"; {n:,} {kind}" for kind, n in others.items() if n)
         figures.append((name, percent(won, started) if counts["finished"] else "unknown", caption))
     report = overview.report
     total = report.counts
@@ -104,34 +108,39 @@ def explorer(state: State, live: bool, detailed: list[str], pages: Iterator[Iter
     return bound + asset("explorer.html") + "\n".join(packs)
 
 
-def contents(overview: Overview, answer: list[Block], trials: str) -> dict[str, str]:
-    """The plots, and every section of the Markdown report, by title. Those of conditions are folded."""
-    report, coverage = overview.report, list(overview.coverage())
-    (_, counts), *rest = sections(block for block in report_page(report) if block not in answer)
-    placed, tables = {block.text for block in coverage if isinstance(block, Heading)}, [folded("All trials", counts)]
-    for name, condition in zip(labels([each.factors for each in report.conditions]), report.conditions, strict=True):
-        for title, blocks in sections(condition_page(condition)):
-            placed.add(title)
-            tables.append(folded(name, [f"With {title}.", *blocks]))
-    *others, (last, notes) = ((title, blocks) for title, blocks in rest if blocks and title not in placed)
-    plotted = {title: blocks for title, blocks in others if any(isinstance(block, Forest) for block in blocks)}
-    leading: dict[str, Iterable[Block]] = {
-        **plotted,
-        "Outcomes": overview.outcomes(),
-        "Paired differences": overview.differences(),
-        "Time and cost": overview.resources(),
-        "Coverage": coverage,
-        **dict(others),
+def contents(overview: Overview, trials: str) -> dict[str, str]:
+    """By title, the plots and every section of the Markdown report."""
+    report = overview.report
+
+    def drawn(page: Iterable[Block]) -> dict[str, str]:
+        return {title: fragment(rest, 3) for title, rest in sections(page)}
+
+    _, *counts = status_page(report)
+    tables = [
+        folded(name, [f"With {label(condition.factors)}.", *report_page.condition_page(condition)])
+        for name, condition in overview.conditions
+    ]
+    return {
+        **drawn(confirmation_page(report.confirmation)),
+        "Outcomes": fragment(overview.outcomes(), 3),
+        "Paired differences": fragment(overview.differences(), 3),
+        "Time and cost": fragment(overview.resources(), 3),
+        "Coverage": fragment(overview.coverage(), 3),
+        **drawn(resilience_page(report.resilience)),
+        **drawn(report_page.consistency_page(report.consistency)),
+        **drawn(report_page.answers_page(report, if_more_than=report_page.MOST_ANSWERS)),
+        **drawn(eligibility_page(report.eligibility)),
+        "Trials": trials,
+        "Conditions": "\n".join([folded("All trials", counts), *tables]),
+        **drawn(report_page.notes_page(report)),
     }
-    drawn = {title: fragment(blocks, 3) for title, blocks in leading.items()}
-    return drawn | {"Trials": trials, "Conditions": "\n".join(tables), last: fragment(notes, 3)}
 
 
-def report_webpage(report: Report, state: State, trials: str, origin: str) -> str:
+def report_webpage(report: Report, plan: Plan, trials: str, origin: str) -> str:
     """`trials` is the explorer, and `origin` says what the page was made from."""
-    overview, answer = Overview(report, state), list(answer_page(report))
+    overview, answer = Overview(report, plan), report_page.summary_page(report)
     notes = [block for block in status_page(report) if isinstance(block, str)]
-    parts = contents(overview, answer, trials)
+    parts = contents(overview, trials)
     anchors = {title: re.sub(r"\W+", "-", title.lower()) for title in parts}
     links = "".join(f'<a href="#{anchors[title]}">{escaped(title)}</a>' for title in parts)
     body = [

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from oracles.records import INVARIANTS
 from orchestrator.analysis.document import Block, Heading, Table
+from orchestrator.analysis.wording import words
 from orchestrator.journal.fold import State
 from orchestrator.journal.row import Row
 
@@ -71,13 +72,13 @@ def coverage_gaps(state: State) -> list[Gap]:
     return [Gap(*names, count) for names, count in sorted(counts.items())]
 
 
-def resilience_page(results: list[Resilience], gaps: list[Gap]) -> Iterator[Block]:
+def resilience_page(results: list[Resilience]) -> Iterator[Block]:
     if results:
         names = ["workflow", "fault", "subject"]
         names += [name for name in ("agent", "condition") if len({getattr(each, name) for each in results}) > 1]
         yield Heading("Servers and faults")
         yield Table(
-            [*names, "fired", "survived", *(name.replace("_", " ") for name in INVARIANTS), "requests", "bytes"],
+            [*names, "fired", "survived", *(words(name) for name in INVARIANTS), "requests", "bytes"],
             [
                 [
                     *(getattr(each, name) for name in names),
@@ -90,6 +91,9 @@ def resilience_page(results: list[Resilience], gaps: list[Gap]) -> Iterator[Bloc
             ],
         )
         yield NOTE
+
+
+def gaps_page(gaps: list[Gap]) -> Iterator[Block]:
     if gaps:
         yield Heading("What could not be tried")
         rows = [[gap.workflow, gap.subject, str(gap.trials), gap.reason] for gap in gaps]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.analysis.document import Block, Heading, Table
 from orchestrator.analysis.status import Spent, Status
+from orchestrator.analysis.wording import words
 from orchestrator.journal.causes import OUTCOMES
 
 STOPS = {
@@ -26,7 +27,7 @@ def status_page(status: Status, title: str = "Status") -> Iterator[Block]:
     columns = [counts, *[everything] * retried]
     yield Table(
         ["", "trials", *["all attempts"] * retried],
-        [[name.replace("_", " "), *(str(column[name]) for column in columns)] for name in names],
+        [[words(name), *(str(column[name]) for column in columns)] for name in names],
     )
     if retried:
         yield f"Some trials were retried. The plan's counted_attempt is {status.counted_attempt}."

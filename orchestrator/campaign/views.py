@@ -70,7 +70,7 @@ class Views:
         share = max(trial_page.SHOWN_CHARACTERS, min(MOST_CHARACTERS, CHARACTERS // max(len(chosen), 1)))
         pages = (self._trial(attempt, timelines.pop(attempt.trial.trial_id), share) for attempt in chosen)
         trials = explorer(self.state, self.campaign.live, names, pages)
-        return report_webpage(summary, self.state, trials, origin.model_dump_json()).encode()
+        return report_webpage(summary, self.state.plan, trials, origin.model_dump_json()).encode()
 
     def _choose(self, count: int) -> list[Attempt]:
         """Some of each cause in turn, so that no kind of failure crowds out another. Then successes and skips."""

@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from orchestrator.analysis.document import as_json, markdown
-from orchestrator.analysis.report_page import answer_page, report_page
+from orchestrator.analysis.report_page import report_page, summary_page
 from orchestrator.campaign.stopping import Stopping
 from orchestrator.journal.spending import Spending
 from tests.unit.analyses import LOST, WRONG, history_of, planned, reported
@@ -30,7 +30,7 @@ def verdicts(summary, question=0):
 
 
 def answer(summary):
-    return next(answer_page(summary))
+    return next(summary_page(summary))
 
 
 def oak(fields, repetitions=10_000, otherwise=None):

@@ -13,7 +13,7 @@ from orchestrator.analysis.document import Block, Heading, escaped, harmless
 from orchestrator.analysis.overview import Overview
 from orchestrator.analysis.report import Report
 from orchestrator.analysis.resilience import resilience_page
-from orchestrator.analysis.status import standing
+from orchestrator.analysis.status import every_attempt, standing
 from orchestrator.analysis.status_page import status_page
 from orchestrator.analysis.webpage import asset, element, fragment, frame
 from orchestrator.analysis.wording import label
@@ -87,7 +87,7 @@ def tiles(overview: Overview) -> str:
 
 
 def index(state: State, live: bool) -> Iterator[list[object]]:
-    for attempt in (attempt for chain in state.chains.values() for attempt in chain):
+    for attempt in every_attempt(state):
         trial, row = attempt.trial, attempt.row
         names = map(harmless, (trial.trial_id, trial.workflow, trial.subject, trial.agent, trial.fault))
         measures = (row.cause, row.agent_seconds, row.tokens, row.usd) if row else ("", None, None, None)

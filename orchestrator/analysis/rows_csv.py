@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic_core import to_json
 
 from orchestrator.analysis.document import harmless
-from orchestrator.analysis.status import standing
+from orchestrator.analysis.status import every_attempt, known_of
 from orchestrator.journal.fold import State
 from orchestrator.journal.row import Row
 from orchestrator.plan.records import Record
@@ -43,8 +43,8 @@ def defused(text: str) -> str:
 
 
 def rows_csv(state: State, live: bool) -> str:
-    attempts = [attempt for chain in state.chains.values() for attempt in chain]
-    records = [{**vars(a.row or a.trial), "outcome": standing(a, live), "retry_of": a.retry_of} for a in attempts]
+    attempts = every_attempt(state)
+    records = [known_of(attempt, live) for attempt in attempts]
     chosen = {attempt.trial.trial_id for attempt in state.counted()}
     counted = ["counted", *(cell(attempt.trial.trial_id in chosen) for attempt in attempts)]
     csv.writer(text := io.StringIO()).writerows(zip(*columns(Row, records), counted, strict=True))

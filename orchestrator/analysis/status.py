@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from orchestrator.analysis.eligibility import eligible
 from orchestrator.journal.causes import OUTCOMES
@@ -57,6 +58,16 @@ def standing(attempt: Attempt, live: bool) -> str:
     if attempt.row:
         return attempt.row.outcome
     return "unstarted" if attempt.pending else "running" if live else "interrupted"
+
+
+def every_attempt(state: State) -> list[Attempt]:
+    """In scheduled order, each followed by its retries."""
+    return [attempt for chain in state.chains.values() for attempt in chain]
+
+
+def known_of(attempt: Attempt, live: bool) -> dict[str, Any]:
+    """The fields of its row, or as many as it has before it ends."""
+    return {**vars(attempt.row or attempt.trial), "retry_of": attempt.retry_of, "outcome": standing(attempt, live)}
 
 
 def tally(attempts: Iterable[Attempt], live: bool) -> dict[str, int]:

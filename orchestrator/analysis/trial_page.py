@@ -1,22 +1,36 @@
 """Puts one attempt, or a list of them, into words."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from oracles.records import Omissions, Verdict
 from orchestrator.analysis.document import Block, Heading, Table, Verbatim
 from orchestrator.analysis.status import standing
 from orchestrator.analysis.transcripts import Transcript, read_transcript
+from orchestrator.analysis.wording import aside
 from orchestrator.journal.events import TrialRegraded
 from orchestrator.journal.fold import Attempt
 from orchestrator.journal.row import Row
-from orchestrator.plan.schedule import Trial
 
 SHOWN_CHARACTERS = 8000
 TITLES = {"prompt.txt": "Prompt", "stdout": "Standard output", "stderr": "Standard error", "vcs-calls": "VCS calls"}
 TITLES |= {"recipient-prompt.txt": "The recipient's prompt"}
-SHOWN_EVENTS = 200
-UNSAID = {"at", "event", "trial_id", "engine_time_ns", "settings"}
+UNSAID = {"v", "prev", "hash", "row", "at", "event", "trial_id", "engine_time_ns", "settings"}
+
+
+class Evidence(NamedTuple):
+    """What an attempt left in the campaign's folder."""
+
+    texts: dict[str, str]
+    verdict: Verdict | None
+    omitted: Omissions | None
+
+
+class Timeline(NamedTuple):
+    """An attempt's events, as plain records, so that a new kind needs nothing here."""
+
+    records: Sequence[Mapping[str, Any]]
+    left_out: int = 0  # from their middle
 
 
 def listing_page(attempts: Iterable[Attempt], live: bool) -> Iterator[Block]:
@@ -76,15 +90,14 @@ def particulars(record: Mapping[str, Any]) -> str:
     )
 
 
-def timeline_page(records: Sequence[Mapping[str, Any]]) -> Iterator[Block]:
-    """From plain records, so that a new kind of event needs nothing here."""
-    yield Heading("Timeline")
-    began, half = records[0]["at"], SHOWN_EVENTS // 2
-    shown = records if len(records) <= SHOWN_EVENTS else [*records[:half], *records[-half:]]
-    rows = [[f"{each['at'] - began:.3f}", each["event"], particulars(each)[:400]] for each in shown]
-    if left := len(records) - len(shown):
-        rows.insert(half, ["", "", f"[{left:,} more are in events.jsonl]"])
-    yield Table(["seconds", "event", "detail"], rows)
+def timeline_page(timeline: Timeline) -> Iterator[Block]:
+    records, left_out = timeline
+    rows = [[f"{each['at'] - records[0]['at']:.3f}", each["event"], particulars(each)[:400]] for each in records]
+    if left_out:
+        rows.insert(len(rows) // 2, ["", "", f"[{left_out:,} more are in events.jsonl]"])
+    if rows:
+        yield Heading("Timeline")
+        yield Table(["seconds", "event", "detail"], rows)
 
 
 def steps_page(transcript: Transcript) -> Iterator[str]:
@@ -95,7 +108,7 @@ def steps_page(transcript: Transcript) -> Iterator[str]:
         yield from (result.content for result in step.results)
 
 
-def texts_page(trial_id: str, texts: Mapping[str, str], characters: int, kind: str = "") -> Iterator[Block]:
+def texts_page(trial_id: str, texts: Mapping[str, str], characters: int, kind: str) -> Iterator[Block]:
     """The output of an agent of a known `kind` is shown as its steps."""
     for name, text in texts.items():
         if not text:
@@ -119,33 +132,31 @@ def fields_table(attempt: Attempt, *private: str) -> Table:
     return Table(["field", "value"], [[name, str(value)] for name, value in fields.items() if value is not None])
 
 
-def opening(attempt: Attempt, live: bool) -> Iterator[Block]:
-    row = attempt.row
-    yield Heading(f"Trial {attempt.trial.trial_id}: {standing(attempt, live)}" + (f" ({row.cause})" if row else ""))
+def trial_page(
+    attempt: Attempt,
+    live: bool,
+    kind: str,
+    evidence: Evidence,
+    timeline: Timeline,
+    characters: int = SHOWN_CHARACTERS,
+    private: Collection[str] = (),
+) -> Iterator[Block]:
+    """`kind` is its agent's. Each text is cut to so many `characters`, and the row's `private` fields are left out."""
+    trial, row, (texts, verdict, omitted) = attempt.trial, attempt.row, evidence
+    yield Heading(f"Trial {trial.trial_id}: {standing(attempt, live)}{aside(row.cause if row else None)}")
     if row and row.detail:
         yield Verbatim(row.detail)
-
-
-def setting(trial: Trial) -> str:
     fault = f", with fault {trial.fault}" * (trial.fault != "none")
-    return f"{trial.workflow} (variant {trial.variant}) under {trial.subject}, by {trial.agent}{fault}."
-
-
-def judgement_page(attempt: Attempt, verdict: Verdict | None, omitted: Omissions | None) -> Iterator[Block]:
+    yield f"{trial.workflow} (variant {trial.variant}) under {trial.subject}, by {trial.agent}{fault}."
     if verdict:
         yield from checks_page(verdict)
-    if attempt.row and attempt.regrades:
+    if row and attempt.regrades:
         yield Heading("Regraded")
-        yield from regrade_page((attempt.row, each) for each in attempt.regrades)
+        yield from regrade_page((row, each) for each in attempt.regrades)
     if omitted and omitted.count:
         yield f"The archived state leaves out {omitted.count} special, unreadable or oversized paths:"
         yield Verbatim("\n".join(omitted.examples))
-
-
-def trial_page(
-    attempt: Attempt, live: bool, texts: Mapping[str, str], verdict: Verdict | None, omitted: Omissions | None
-) -> Iterator[Block]:
-    yield from opening(attempt, live)
-    yield fields_table(attempt)
-    yield from texts_page(attempt.trial.trial_id, texts, SHOWN_CHARACTERS)
-    yield from judgement_page(attempt, verdict, omitted)
+    yield from texts_page(trial.trial_id, texts, characters, kind)
+    yield from timeline_page(timeline)
+    yield Heading("Row")
+    yield fields_table(attempt, *private)

@@ -1,26 +1,26 @@
 """What one attempt left in the campaign's folder."""
 
 import os
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic_core import from_json
 
-from oracles.records import Omissions, Verdict
+from oracles.records import Verdict
+from orchestrator.analysis.trial_page import Evidence, Timeline
 from orchestrator.campaign.folder import Campaign
 from orchestrator.errors import Refusal
 from orchestrator.journal.fold import Attempt
+from orchestrator.journal.log import TRIAL_ID
 from orchestrator.plan.plan import key
 
 VERDICT = TypeAdapter(Verdict)
 FIRST = ("prompt.txt", "stdout", "stderr")
-
-
-class Evidence(NamedTuple):
-    texts: dict[str, str]
-    verdict: Verdict | None
-    omitted: Omissions | None
+EACH_END = 100  # the events that a long timeline keeps
 
 
 def final_state(attempt: Attempt) -> str:
@@ -54,3 +54,22 @@ def read_evidence(campaign: Campaign, attempt: Attempt) -> Evidence:
         VERDICT.validate_json(verdict) if verdict and judged else None,
         campaign.blobs.state(row.state).omitted if row and row.state else None,
     )
+
+
+def read_timelines(campaign: Campaign, attempts: Sequence[Attempt]) -> Iterator[Timeline]:
+    """One pass finds where each attempt's records are. Only those that are shown are parsed, when their turn comes."""
+    starts: dict[bytes, list[int]] = {attempt.trial.trial_id.encode(): [] for attempt in attempts}
+    with campaign.open_journal() as journal:
+        at = 0
+        for line in islice(journal, campaign.journal.records):
+            if (named := TRIAL_ID.search(line)) and named[1] in starts:
+                starts[named[1]].append(at)
+            at += len(line)
+
+        def record(start: int) -> Any:
+            journal.seek(start)
+            return from_json(journal.readline())
+
+        for every in starts.values():
+            shown = every if len(every) <= 2 * EACH_END else every[:EACH_END] + every[-EACH_END:]
+            yield Timeline([each for each in map(record, shown) if "trial_id" in each], len(every) - len(shown))

@@ -81,7 +81,7 @@ class Campaign:
                 checkpoint.save(state, self.journal.position)
 
     def open_journal(self) -> BinaryIO:
-        return (self.folder / EVENTS).open("rb", 1 << 20) if (self.folder / EVENTS).exists() else io.BytesIO()
+        return (self.folder / EVENTS).open("rb", 1 << 16) if (self.folder / EVENTS).exists() else io.BytesIO()
 
     @property
     def moment(self) -> Moment:

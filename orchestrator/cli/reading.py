@@ -96,7 +96,7 @@ def report(folder: Path, form: str, details: int | None) -> None:
 @click.option("--export", type=click.File("xb", lazy=True), help="Write the final workspace to this new tar file.")
 @options.output_format
 def show(folder: Path, trial: str | None, export: BinaryIO | None, form: str) -> None:
-    """Show a trial's prompt, output and checks, or list the trials.
+    """Show a trial's checks, prompt, output and events, or list the trials.
 
     TRIAL is an id, or enough of its beginning.
 
@@ -105,16 +105,15 @@ def show(folder: Path, trial: str | None, export: BinaryIO | None, form: str) ->
       trialyard show --campaign-dir results/pilot
       trialyard show --campaign-dir results/pilot 3f9a1c
     """
-    from orchestrator.analysis.status import standing
+    from orchestrator.analysis.status import every_attempt, known_of
     from orchestrator.analysis.trial_page import listing_page, trial_page
-    from orchestrator.campaign.evidence import final_state, read_evidence
+    from orchestrator.campaign.evidence import final_state, read_evidence, read_timelines
     from orchestrator.cli.printing import emit
 
     campaign = load(folder)
     if trial is None and export is None:
-        attempts = [attempt for chain in campaign.state.chains.values() for attempt in chain]
-        rows = ({**vars(a.row or a.trial), "outcome": standing(a, campaign.live)} for a in attempts)
-        emit(form, list(rows), listing_page(attempts, campaign.live))
+        attempts = every_attempt(campaign.state)
+        emit(form, [known_of(each, campaign.live) for each in attempts], listing_page(attempts, campaign.live))
     elif trial is None:
         raise Refusal("--export needs a trial; `trialyard show` lists them")
     elif export is not None:
@@ -124,7 +123,9 @@ def show(folder: Path, trial: str | None, export: BinaryIO | None, form: str) ->
         attempt = campaign.find(trial)
         evidence = read_evidence(campaign, attempt)
         data = {"row": attempt.row or attempt.trial, "regrades": attempt.regrades, **evidence._asdict()}
-        emit(form, data, trial_page(attempt, campaign.live, *evidence))
+        kind = campaign.plan.manifest.named_agents[attempt.trial.agent].kind
+        (timeline,) = read_timelines(campaign, [attempt])
+        emit(form, data, trial_page(attempt, campaign.live, kind, evidence, timeline))
 
 
 @click.command()

@@ -1,9 +1,13 @@
 """What the HTML report says, and what it keeps to itself."""
 
+import re
+from pathlib import Path
+
 from orchestrator.analysis.report_webpage import pieces
 from orchestrator.campaign.folder import EVENTS
+from orchestrator.journal.events import FaultFired
 from tests.sharing.conftest import command
-from tests.unit.helpers import make_plan, ran, write_campaign
+from tests.unit.helpers import finished, json_lines, make_plan, ran, started, write_campaign
 
 
 def text_of(folder):
@@ -20,3 +24,20 @@ def test_spending_is_a_lower_bound_if_the_journal_lost_a_trial(folder):
     assert "at least $" not in text_of(folder)
     (folder / EVENTS).write_bytes(b"".join((folder / EVENTS).read_bytes().splitlines(keepends=True)[:-11]))
     assert "at least $" in text_of(folder)
+
+
+def test_show_says_where_each_fault_struck():
+    folder = Path(__file__).parents[1] / "stored/format-1-server"
+    faults = [record for record in json_lines(folder / EVENTS) if record["event"] == "fault_fired"]
+    shown = command("show", "--campaign-dir", folder, faults[0]["trial_id"]).decode()
+    assert all(fault["where"] in shown for fault in faults)
+
+
+def test_a_long_timeline_keeps_both_its_ends(tmp_path):
+    plan = make_plan()
+    trial, other = plan.schedule
+    struck = [FaultFired(trial_id=trial.trial_id, fault="repeated", where=f"place {n}.", at=1) for n in range(1, 250)]
+    write_campaign(tmp_path, plan, [started(trial), *ran(other), *struck, finished(trial)])
+    for text in (text_of(tmp_path), command("show", "--campaign-dir", tmp_path, trial.trial_id).decode()):
+        places = [int(n) for n in re.findall(r"place (\d+)\.", text)]
+        assert places == [*range(1, 100), *range(151, 250)] and "[51 more are in events.jsonl]" in text

@@ -13,7 +13,7 @@ from orchestrator.analysis.document import Heading, Table, Verbatim, harmless, m
 from orchestrator.analysis.report import report
 from orchestrator.analysis.report_page import report_page
 from orchestrator.analysis.status import summarise
-from orchestrator.analysis.trial_page import trial_page
+from orchestrator.analysis.trial_page import Evidence, Timeline, trial_page
 from orchestrator.cli.printing import terminal
 from tests.unit.helpers import fold, make_plan, ran
 
@@ -52,9 +52,10 @@ def pages(text):
         (Check("tree", "completion", "wrong_tree", text, (Difference(text, None, "file 0", text),)),), False
     )
     attempt = state.attempts[plan.schedule[0].trial_id]
+    evidence = Evidence({"stdout": text, "stderr": text * 2000}, verdict, Omissions(1, (text,)))
     return [
         *report_page(report(state, summarise(state, ""))),
-        *trial_page(attempt, False, {"stdout": text, "stderr": text * 2000}, verdict, Omissions(1, (text,))),
+        *trial_page(attempt, False, "command", evidence, Timeline([{"at": 1, "event": "fault_fired", "where": text}])),
     ]
 
 

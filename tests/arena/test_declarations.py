@@ -13,8 +13,9 @@ from orchestrator.arena.flags import declare
 from orchestrator.arena.materials import describe, pins
 from orchestrator.errors import Refusal
 from tests.arena.greeter import BROKEN, FIXED, PLAIN, write
-from tests.arena.test_sources import bare_host, serving
+from tests.arena.test_sources import bare_host
 from tests.engine.harness import shell_agent
+from tests.loopback import serving
 
 
 @pytest.mark.parametrize(

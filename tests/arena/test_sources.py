@@ -1,13 +1,10 @@
 """Where a case's trees, problem and declaration come from, and what a candidate is."""
 
 import io
-import json
 import tarfile
-import threading
 import zipfile
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from hashlib import sha256
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -22,31 +19,13 @@ from orchestrator.campaign.host import Host
 from orchestrator.errors import Refusal
 from orchestrator.sandbox.images import BuildOptions
 from tests.arena.greeter import BROKEN, FIXED, GIT_ENV, PLAIN, commit, git, project, write
+from tests.loopback import serving
 
 GIT = trees.Git(GIT_ENV)
 
 
 def bare_host(place, **environment):
     return Host(GIT_ENV | environment, BuildOptions(place / "cache"), lambda _: nullcontext())
-
-
-@contextmanager
-def serving(answer):
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, body = answer(self)
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
-
-        def log_message(self, *_): ...
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
 
 
 def tar(path, members):

@@ -1,17 +1,17 @@
 import base64
 import hashlib
-import http.server
 import io
 import json
 import os
 import tarfile
-import threading
+from types import SimpleNamespace
 
 import pytest
 
 from orchestrator.arena import downloads
 from orchestrator.arena.downloads import Download, download
 from orchestrator.errors import Refusal
+from tests.loopback import serving
 
 ARCHIVE = b"an archive"
 SHA = hashlib.sha256(ARCHIVE).hexdigest()
@@ -19,34 +19,26 @@ FILE = "My_Tool-1.0+x.tar.gz"
 RELEASE = Download(pypi="My_Tool", file=FILE, sha256=SHA)
 
 
-class Registry(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.seen.append((self.path, self.headers["Authorization"]))
-        body = self.server.pages.get(self.path)
-        self.send_response(404 if body is None else 302 if isinstance(body, str) else 200)
-        if isinstance(body, str):
-            self.send_header("Location", body)
-        self.end_headers()
-        self.wfile.write(body if isinstance(body, bytes) else b"")
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def registry(monkeypatch):
-    """On loopback, and the only one that pip knows."""
-    with http.server.HTTPServer(("127.0.0.1", 0), Registry) as server:
-        server.host, server.seen = f"127.0.0.1:{server.server_port}", []
-        link = b'<a href="../../files/My_Tool-1.0%2Bx.tar.gz#sha256=0">a release</a>'
-        server.pages = {"/simple/my-tool/": link, "/files/My_Tool-1.0%2Bx.tar.gz": ARCHIVE, "/a.tar": ARCHIVE}
+    """On loopback, and the only one that pip knows. A page that is a string redirects."""
+    link = b'<a href="../../files/My_Tool-1.0%2Bx.tar.gz#sha256=0">a release</a>'
+    pages = {"/simple/my-tool/": link, "/files/My_Tool-1.0%2Bx.tar.gz": ARCHIVE, "/a.tar": ARCHIVE}
+    registry = SimpleNamespace(pages=pages, seen=[])
+
+    def answer(request):
+        registry.seen.append((request.path, request.headers["Authorization"]))
+        if (page := registry.pages.get(request.path)) is None:
+            return 404, b""
+        return (302, b"", ("Location", page)) if isinstance(page, str) else (200, page)
+
+    with serving(answer) as url:
+        registry.host = url.removeprefix("http://")
         for name in [name for name in os.environ if name.startswith("PIP_") or name.lower().endswith("_proxy")]:
             monkeypatch.delenv(name)
         monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-        monkeypatch.setenv("PIP_INDEX_URL", f"http://{server.host}/simple")
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
+        monkeypatch.setenv("PIP_INDEX_URL", f"{url}/simple")
+        yield registry
 
 
 def test_a_release_comes_from_pips_indexes_once(registry, tmp_path, monkeypatch):

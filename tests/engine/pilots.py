@@ -3,11 +3,10 @@
 import json
 import re
 import subprocess
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.engine.harness import COMMAND, ENV, Yard
+from tests.loopback import serving
 
 KEY = "sk-made-up-4f1c9a7be2d05368"
 WITH_KEY = {"PILOT_KEY": KEY}
@@ -62,24 +61,9 @@ def scripted(place, *options):
 def provider(answer):
     """`answer` takes the handler and the request's body, and gives a status, a content type and a body."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            status, kind, body = answer(self, self.rfile.read(int(self.headers["content-length"])))
-            self.send_response(status)
-            self.send_header("content-type", kind)
-            self.end_headers()
-            self.wfile.write(body)
+    def reply(request):
+        status, kind, body = answer(request, request.body)
+        return status, body, ("content-type", kind)
 
-        def log_message(self, *_): ...
-
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 256
-
-        def handle_error(self, *_): ...
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1"
-        finally:
-            server.shutdown()
+    with serving(reply) as url:
+        yield f"{url}/v1"

@@ -1,4 +1,4 @@
-"""What a report holds beyond its counts: the verdicts of a frozen analysis, and whether they may be claimed."""
+"""The verdicts of a frozen analysis, and whether they may be claimed."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -62,34 +62,3 @@ class Requirement:
     name: str
     met: bool
     text: str  # what holds, or what is lacking
-
-
-@dataclass(frozen=True)
-class Repeats:
-    """The chance that some of k tries succeeds, and that all do, averaged over tasks."""
-
-    k: int
-    pass_at_k: float
-    pass_at_k_interval: Interval
-    pass_all_k: float
-    pass_all_k_interval: Interval
-
-
-@dataclass(frozen=True)
-class Overall:
-    """A descriptive difference in success over all the plan's tasks, under one condition."""
-
-    factors: dict[str, str]
-    reference: str
-    candidate: str
-    pairs: int
-    difference: float | None
-    score_interval: Interval | None  # on these tasks only
-
-
-@dataclass(frozen=True)
-class Consistency:
-    factors: dict[str, str]
-    arm: str
-    tasks: int
-    repeats: list[Repeats]

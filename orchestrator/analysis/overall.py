@@ -2,18 +2,50 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 
-from orchestrator.analysis.findings import Consistency, Overall, Repeats
+from orchestrator.analysis.descriptive import pass_all, pass_any, rate_intervals, score_interval
+from orchestrator.analysis.findings import Interval
 from orchestrator.analysis.pairing import task_of
-from orchestrator.analysis.statistics import pass_all, pass_any, rate_intervals, score_interval
 from orchestrator.journal.fold import Attempt
 from orchestrator.journal.row import Row
 from orchestrator.plan.manifest import Manifest
 
 TRIES = (1, 2, 5, 10)
+
+
+@dataclass(frozen=True)
+class Overall:
+    """A descriptive difference in success over all the plan's tasks, under one condition."""
+
+    factors: dict[str, str]
+    reference: str
+    candidate: str
+    pairs: int
+    difference: float | None
+    score_interval: Interval | None  # on these tasks only
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """The chance that some of k tries succeeds, and that all do, averaged over tasks."""
+
+    k: int
+    pass_at_k: float
+    pass_at_k_interval: Interval
+    pass_all_k: float
+    pass_all_k_interval: Interval
+
+
+@dataclass(frozen=True)
+class Consistency:
+    factors: dict[str, str]
+    arm: str
+    tasks: int
+    repeats: list[Repeats]
 
 
 def finished(attempt: Attempt) -> Row | None:
@@ -28,12 +60,17 @@ def success_gains(pairs: list[tuple[Row, Row]]) -> list[float]:
     return [(b.outcome == "success") - (a.outcome == "success") for a, b in pairs]
 
 
+def success_interval(gains: list[float]) -> Interval | None:
+    return score_interval(gains.count(1), gains.count(-1), len(gains)) if gains else None
+
+
 def overall(manifest: Manifest, factors: dict[str, str], arms: dict[str, list[Attempt]]) -> Iterator[Overall]:
     reference, *candidates = manifest.arms
     for candidate in candidates:
         gains = success_gains(finished_pairs(arms[reference], arms[candidate]))
-        bounds = score_interval(gains.count(1), gains.count(-1), len(gains)) if gains else None
-        yield Overall(factors, reference, candidate, len(gains), fmean(gains) if gains else None, bounds)
+        yield Overall(
+            factors, reference, candidate, len(gains), fmean(gains) if gains else None, success_interval(gains)
+        )
 
 
 def consistency(manifest: Manifest, factors: dict[str, str], arms: dict[str, list[Attempt]]) -> Iterator[Consistency]:

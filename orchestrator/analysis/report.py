@@ -6,12 +6,21 @@ from math import exp, fsum, log
 from statistics import fmean, median
 
 from orchestrator.analysis.confirm import confirm
+from orchestrator.analysis.descriptive import bootstrap, t_interval, wilson
 from orchestrator.analysis.eligibility import requirements
-from orchestrator.analysis.findings import Confirmation, Consistency, Interval, Overall, Requirement
-from orchestrator.analysis.overall import consistency, finished_pairs, overall, success_gains
+from orchestrator.analysis.findings import Confirmation, Interval, Requirement
+from orchestrator.analysis.overall import (
+    Consistency,
+    Overall,
+    consistency,
+    finished_pairs,
+    overall,
+    success_gains,
+    success_interval,
+)
 from orchestrator.analysis.pairing import strata
 from orchestrator.analysis.resilience import Gap, Resilience, coverage_gaps, resilience
-from orchestrator.analysis.statistics import bootstrap, score_interval, t_interval, tidy, wilson
+from orchestrator.analysis.statistics import tidy
 from orchestrator.analysis.status import Status, tally
 from orchestrator.errors import Refusal
 from orchestrator.journal.causes import CAUSES
@@ -108,11 +117,12 @@ def report(state: State, status: Status) -> Report:
             "this is one participant of a study, and is analysed only with the others: use `trialyard study report`"
         )
     manifest, counted, confirmation = state.plan.manifest, state.counted(), confirm(state)
+    reference, *candidates = names = manifest.arms
     conditions = [
         Condition(
             factors=factors,
-            arms={name: describe(arms[name], state, status.live) for name in manifest.arms},
-            comparisons=[compare(manifest, candidate, arms) for candidate in manifest.arms[1:]],
+            arms={name: describe(arms[name], state, status.live) for name in names},
+            comparisons=[compare(manifest, reference, candidate, arms) for candidate in candidates],
         )
         for factors, arms in strata(manifest, counted, "workflow")
     ]
@@ -198,8 +208,8 @@ def geometric(metric: str, convention: str | None, pairs: list[tuple[float, floa
     return Difference(metric, convention, len(logs), tidy(exp(fmean(logs))), interval)
 
 
-def compare(manifest: Manifest, candidate: str, arms: dict[str, list[Attempt]]) -> Comparison:
-    reference, timeout = manifest.arms[0], manifest.trial_timeout_seconds
+def compare(manifest: Manifest, reference: str, candidate: str, arms: dict[str, list[Attempt]]) -> Comparison:
+    timeout = manifest.trial_timeout_seconds
     pairs = finished_pairs(arms[reference], arms[candidate])
     both, gains = [(a, b) for a, b in pairs if a.outcome == b.outcome == "success"], success_gains(pairs)
     measured: dict[tuple[str, str | None], list[tuple[float, float]]] = defaultdict(list)
@@ -226,7 +236,7 @@ def compare(manifest: Manifest, candidate: str, arms: dict[str, list[Attempt]]) 
             if values
         ],
         unmeasured_pairs=unmeasured,
-        score_interval=score_interval(gains.count(1), gains.count(-1), len(pairs)) if pairs else None,
+        score_interval=success_interval(gains),
         restricted_seconds=Difference("restricted_seconds", None, len(waits), fmean(waits), t_interval(waits))
         if waits
         else None,

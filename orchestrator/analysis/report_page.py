@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.analysis import confirm_page
 from orchestrator.analysis.document import Block, Heading, Table
-from orchestrator.analysis.findings import Consistency, Overall
+from orchestrator.analysis.overall import Consistency, Overall
 from orchestrator.analysis.report import CALLS, RESOURCES, Arm, Comparison, Condition, Difference, Report, Resource
 from orchestrator.analysis.resilience import gaps_page, resilience_page
 from orchestrator.analysis.status_page import status_page

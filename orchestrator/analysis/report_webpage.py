@@ -1,61 +1,18 @@
-"""The report as one HTML file. The list of trials and their evidence are packed, and drawn only when asked for."""
+"""The report as one HTML file."""
 
-import json
 import re
-import zlib
-from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
 
 from orchestrator.analysis import report_page
 from orchestrator.analysis.confirm_page import confirmation_page, eligibility_page
-from orchestrator.analysis.document import Block, Heading, escaped, harmless
+from orchestrator.analysis.document import Block, Heading, escaped
 from orchestrator.analysis.overview import Overview
 from orchestrator.analysis.report import Report
 from orchestrator.analysis.resilience import resilience_page
-from orchestrator.analysis.status import every_attempt, standing
 from orchestrator.analysis.status_page import status_page
-from orchestrator.analysis.webpage import asset, element, fragment, frame
+from orchestrator.analysis.webpage import asset, element, folded, fragment, frame, sections
 from orchestrator.analysis.wording import label
-from orchestrator.journal.fold import State
 from orchestrator.plan.plan import Plan
-
-PACKED = re.compile(r'(?<=<script type="text/plain" class="packed">)[^<]*')
-TRIALS_IN_A_PACK = 20
-COLUMNS = ("trial", "workflow", "subject", "agent", "fault", "outcome", "cause", "seconds", "tokens", "dollars")
-
-
-def pack(data: object) -> str:
-    packed = zlib.compress(json.dumps(data).encode(), 1)
-    return f'<script type="text/plain" class="packed">{b64encode(packed).decode()}</script>'
-
-
-def pieces(page: str) -> Iterator[str]:
-    """All that a page can show, whichever zlib packed it."""
-    yield PACKED.sub("", page)
-    for packed in PACKED.finditer(page):
-        yield zlib.decompressobj().decompress(b64decode(packed[0], validate=True), 1 << 30).decode()
-
-
-def sections(blocks: Iterable[Block]) -> list[tuple[str, list[Block]]]:
-    """Of blocks that begin with a heading."""
-    found: list[tuple[str, list[Block]]] = []
-    for block in blocks:
-        if isinstance(block, Heading):
-            found.append((block.text, []))
-        else:
-            found[-1][1].append(block)
-    return found
-
-
-def folded(title: str, blocks: Iterable[Block], shown: bool = False) -> str:
-    return f"<details{' open' * shown}><summary>{escaped(title)}</summary>{fragment(blocks, 3)}</details>"
-
-
-def trial_fragment(page: Iterable[Block]) -> str:
-    (title, lead), *rest = sections(page)
-    parts = (folded(name, blocks, name not in ("Prompt", "Row")) for name, blocks in rest)
-    return fragment([Heading(title), *lead]) + "".join(parts)
 
 
 def percent(part: int, whole: int) -> str:
@@ -84,28 +41,6 @@ def tiles(overview: Overview) -> str:
         figures.append(("spent", usd, f"{whole}{spent.measured_tokens:,} tokens"))
     cells = (f"<div><span>{escaped(a)}</span><b>{escaped(b)}</b><span>{escaped(c)}</span></div>" for a, b, c in figures)
     return f'<div class="tiles">{"".join(cells)}</div>'
-
-
-def index(state: State, live: bool) -> Iterator[list[object]]:
-    for attempt in every_attempt(state):
-        trial, row = attempt.trial, attempt.row
-        names = map(harmless, (trial.trial_id, trial.workflow, trial.subject, trial.agent, trial.fault))
-        measures = (row.cause, row.agent_seconds, row.tokens, row.usd) if row else ("", None, None, None)
-        yield [*names, standing(attempt, live), *measures]
-
-
-def explorer(state: State, live: bool, detailed: list[str], pages: Iterator[Iterable[Block]]) -> str:
-    listing = {"columns": COLUMNS, "rows": list(index(state, live)), "detailed": detailed, "each": TRIALS_IN_A_PACK}
-    packs = [pack(listing)]
-    while some := [trial_fragment(page) for page in islice(pages, TRIALS_IN_A_PACK)]:
-        packs.append(pack(some))
-    bound = ""
-    if len(detailed) < (ended := sum(bool(attempt.row) for attempt in state.attempts.values())):
-        bound = element(
-            f"This file holds the evidence of {len(detailed):,} of the {ended:,} attempts that have ended, failures "
-            "first. `trialyard show` opens any of them, and `report --details N` includes more."
-        )
-    return bound + asset("explorer.html") + "\n".join(packs)
 
 
 def contents(overview: Overview, trials: str) -> dict[str, str]:

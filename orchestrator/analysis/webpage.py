@@ -43,6 +43,21 @@ def fragment(blocks: Iterable[Block], level: int = 2) -> str:
     return "\n".join(element(block, level) for block in blocks)
 
 
+def sections(blocks: Iterable[Block]) -> list[tuple[str, list[Block]]]:
+    """Of blocks that begin with a heading."""
+    found: list[tuple[str, list[Block]]] = []
+    for block in blocks:
+        if isinstance(block, Heading):
+            found.append((block.text, []))
+        else:
+            found[-1][1].append(block)
+    return found
+
+
+def folded(title: str, blocks: Iterable[Block], shown: bool = False) -> str:
+    return f"<details{' open' * shown}><summary>{escaped(title)}</summary>{fragment(blocks, 3)}</details>"
+
+
 def frame(title: str, body: str, script: str = "") -> str:
     def allowed(source: str) -> str:
         return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

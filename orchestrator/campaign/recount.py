@@ -10,7 +10,7 @@ from math import isclose
 from os.path import commonprefix
 from typing import Any
 
-from orchestrator.analysis.report_webpage import pieces
+from orchestrator.analysis.explorer import pieces
 from orchestrator.campaign.folder import EVENTS, ROWS, Campaign
 from orchestrator.campaign.views import Origin, Views, renderer
 from orchestrator.errors import Refusal

@@ -3,11 +3,15 @@
 Someone who can write the folder can rewrite all of it, seals too. Only a hash that was published elsewhere shows that.
 """
 
-import hashlib
+# ruff: noqa: PTH113, PTH114, PTH123
+# Paths are text here, as making a Path costs more than hashing a small file.
+
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 
 import zstandard
@@ -46,16 +50,20 @@ class Verification:
     recounted: list[str] = field(default_factory=list)
 
 
-def hash_file(path: Path, packed: bool = False) -> str:
-    with path.open("rb") as file:
+def hash_file(path: Path | str, packed: bool = False) -> str:
+    digest = sha256()
+    with open(path, "rb", buffering=0) as file:
         stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) if packed else file
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        while chunk := stream.read(1 << 16):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 class Verifier:
     def __init__(self, folder: Path, result: Verification) -> None:
         self.folder, self.result, self.problems = folder, result, result.problems
         self.files: dict[str, str] = {}  # the SHA-256 of each that has been looked at
+        self._links = {"": False}
 
     def run(self, seals: list[Seal], page: Path | None = None) -> Campaign | None:
         campaign = None
@@ -100,14 +108,19 @@ class Verifier:
     def _hash(self, name: str) -> str | None:
         """A link is never followed: a bundle made of it would carry off whatever it points to."""
         if name not in self.files:
-            path, parts = self.folder / name, name.split("/")
-            if {"", ".", ".."} & set(parts) or not path.is_file():
+            path = f"{self.folder}/{name}"
+            if {"", ".", ".."} & set(name.split("/")) or not os.path.isfile(path):
                 return None
-            if any(self.folder.joinpath(*parts[:depth]).is_symlink() for depth in range(1, len(parts) + 1)):
+            if self._through_link(name):
                 self.problems.append(f"{name} is reached through a symbolic link")
                 return None
             self.files[name] = hash_file(path)
         return self.files[name]
+
+    def _through_link(self, name: str) -> bool:
+        if name not in self._links:
+            self._links[name] = os.path.islink(f"{self.folder}/{name}") or self._through_link(name.rpartition("/")[0])
+        return self._links[name]
 
     def _expect(self, name: str, digest: str, witness: str) -> None:
         if (found := self._hash(name)) != digest:

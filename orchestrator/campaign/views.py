@@ -1,14 +1,17 @@
-"""The forms of a campaign's report. Each is a function of the plan, the events and the files that they name."""
+"""The forms of a campaign's report. Each is a function of the plan, the events and the files that they name.
 
+A report loads NumPy, which takes longer than verifying a small campaign. So it is imported only when it is made.
+"""
+
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, zip_longest
+from typing import TYPE_CHECKING
 
 from pydantic import NonNegativeInt
 
-from orchestrator.analysis.document import as_json, markdown
-from orchestrator.analysis.report import Report, report
-from orchestrator.analysis.report_page import report_page
-from orchestrator.analysis.report_webpage import explorer, report_webpage
+from orchestrator.analysis.document import Block, as_json, markdown
+from orchestrator.analysis.explorer import explorer
 from orchestrator.analysis.rows_csv import rows_csv
 from orchestrator.analysis.trial_page import SHOWN_CHARACTERS, trial_page
 from orchestrator.campaign.checkpoint import code_digest
@@ -16,6 +19,9 @@ from orchestrator.campaign.evidence import read_evidence, read_timelines
 from orchestrator.campaign.folder import Campaign, Moment
 from orchestrator.journal.fold import Attempt
 from orchestrator.plan.records import Record
+
+if TYPE_CHECKING:
+    from orchestrator.analysis.report import Report
 
 DETAILS, FEWER_DETAILS, LARGE = 1000, 250, 5000  # a large campaign spends its time on reading the journal
 CHARACTERS = 8_000_000  # of each kind of text, shared among the attempts
@@ -40,11 +46,18 @@ class Views:
         self.campaign, self.state, self.status = campaign, campaign.state, campaign.status()
 
     @cached_property
-    def report(self) -> Report:
+    def report(self) -> "Report":
+        from orchestrator.analysis.report import report
+
         return report(self.state, self.status)
 
+    def blocks(self) -> Iterator[Block]:
+        from orchestrator.analysis.report_page import report_page
+
+        return report_page(self.report)
+
     def markdown(self) -> bytes:
-        return markdown(report_page(self.report)).encode()
+        return markdown(self.blocks()).encode()
 
     def json(self) -> bytes:
         return f"{as_json(self.report)}\n".encode()
@@ -60,6 +73,8 @@ class Views:
         return self.page(Origin(plan_sha256=plan_sha256, moment=moment, details=details, renderer=renderer()))
 
     def page(self, origin: Origin) -> bytes:
+        from orchestrator.analysis.report_webpage import report_webpage
+
         campaign, summary, chosen = self.campaign, self.report, self._choose(origin.details)
         share = max(SHOWN_CHARACTERS, min(MOST_CHARACTERS, CHARACTERS // max(len(chosen), 1)))
         agents = campaign.plan.manifest.named_agents

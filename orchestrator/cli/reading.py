@@ -43,7 +43,6 @@ def print_status(campaign: "Campaign", form: str) -> int:
 
 
 def print_report(campaign: "Campaign", form: str, details: int | None = None) -> int:
-    from orchestrator.analysis.report_page import report_page
     from orchestrator.campaign.views import Views
     from orchestrator.cli.printing import emit
 
@@ -58,7 +57,7 @@ def print_report(campaign: "Campaign", form: str, details: int | None = None) ->
         campaign.require_exportable()
         click.echo(junit(campaign.state, campaign.live))
     else:
-        emit(form, views.report, report_page(views.report))
+        emit(form, views.report, views.blocks())
     return views.status.exit_code
 
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from orchestrator.analysis.report_webpage import pieces
+from orchestrator.analysis.explorer import pieces
 from orchestrator.campaign.folder import EVENTS
 from orchestrator.journal.events import FaultFired
 from tests.sharing.conftest import command

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.analysis.report_webpage import PACKED
+from orchestrator.analysis.explorer import PACKED
 from orchestrator.campaign import recount
 from orchestrator.campaign.bundle import bundle, verify_bundle, verify_folder
 from orchestrator.campaign.evidence import read_evidence

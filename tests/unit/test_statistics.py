@@ -5,11 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from orchestrator.analysis import statistics
-from orchestrator.analysis.statistics import (
-    adjust,
-    betting,
+from orchestrator.analysis.descriptive import (
     bootstrap,
-    gaffke,
     pass_all,
     pass_any,
     rate_intervals,
@@ -18,6 +15,7 @@ from orchestrator.analysis.statistics import (
     tango,
     wilson,
 )
+from orchestrator.analysis.statistics import adjust, betting, gaffke
 
 
 @pytest.mark.parametrize(

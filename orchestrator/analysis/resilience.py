@@ -23,6 +23,7 @@ class Resilience:
     subject: str
     agent: str
     condition: str
+    split: str
     finished: int
     fired: int | None  # None where no fault was planned
     survived: int
@@ -44,11 +45,11 @@ def resilience(state: State) -> list[Resilience]:
     served = {name.partition("/")[0] for name, fixture in plan.fixtures.items() if fixture.remote}
     for row in (attempt.row for attempt in (state.counted() if served else ()) if attempt.started):
         if row and row.workflow in served:
-            groups[row.workflow, row.fault, row.subject, row.agent, row.condition.name].append(row)
+            groups[row.workflow, row.fault, row.subject, row.agent, row.condition.name, row.split].append(row)
     return [describe(names, rows) for names, rows in sorted(groups.items())]
 
 
-def describe(names: tuple[str, str, str, str, str], rows: list[Row]) -> Resilience:
+def describe(names: tuple[str, str, str, str, str, str], rows: list[Row]) -> Resilience:
     struck = [row for row in rows if row.fault == "none" or row.fault_fired]
     results = {name: [getattr(row, name) for row in struck] for name in INVARIANTS}
     traffic = [row.traffic for row in rows if row.traffic]
@@ -75,7 +76,9 @@ def coverage_gaps(state: State) -> list[Gap]:
 def resilience_page(results: list[Resilience]) -> Iterator[Block]:
     if results:
         names = ["workflow", "fault", "subject"]
-        names += [name for name in ("agent", "condition") if len({getattr(each, name) for each in results}) > 1]
+        names += [
+            name for name in ("agent", "condition", "split") if len({getattr(each, name) for each in results}) > 1
+        ]
         yield Heading("Servers and faults")
         yield Table(
             [*names, "fired", "survived", *(words(name) for name in INVARIANTS), "requests", "bytes"],

@@ -15,6 +15,7 @@ from orchestrator.analysis.status import summarise
 from orchestrator.campaign.folder import EVENTS
 from orchestrator.cli import reading
 from orchestrator.journal.causes import CAUSES, OUTCOMES
+from orchestrator.plan.plan import Fixture, Remote, key
 from tests.unit.helpers import fold, json_lines, make_plan, ran, retried, write_campaign
 
 
@@ -276,3 +277,13 @@ def test_every_displayed_count_can_be_recounted_from_the_journal(tmp_path_factor
         pairs = [(ends[0][block], ends[1][block]) for block in ends[0].keys() & ends[1].keys()]
         numbers = re.search(r"(\d+) complete, (\d+) incomplete, (\d+) jointly", section).groups()
         assert list(map(int, numbers)) == [len(pairs), 3 - len(pairs), pairs.count(("success", "success"))]
+
+
+def test_faults_survived_on_held_out_variants_are_not_pooled_with_the_rest():
+    plan = make_plan(subjects=["git"], holdout_variants=1, faults=["repeated"])
+    blank = dict.fromkeys(("state", "contract", "solution", "vcs_version", "vcs_sha256"), "")
+    served = Fixture(**blank, prompts={}, facts={}, remote=Remote(branch="main", strikes="upload"))
+    plan = plan.model_copy(update={"fixtures": {key("task", "git", t.variant): served for t in plan.schedule}})
+    causes = {"development": "verified", "holdout": "not_published"}
+    summary = summary_of(plan, [e for t in plan.schedule for e in ran(t, causes[t.split], fault_fired=True)])
+    assert "| git | development | 1/1 | 1/1 |" in page(summary) and "| git | holdout | 1/1 | 0/1 |" in page(summary)

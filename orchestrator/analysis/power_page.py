@@ -9,7 +9,7 @@ from orchestrator.analysis.wording import count, number
 from orchestrator.plan.manifest import MAX_TRIALS
 
 SCENARIOS = {
-    "twice_the_failures": "both fail twice as often",
+    "twice_the_failures": "both fail twice as often, down to half their successes",
     "worse_by_half_the_margin": "the candidate is worse by half the margin",
     "worse_by_the_margin": "it is worse by the whole margin (a false positive)",
     "breaks_the_margin_of_tasks": "the same, all on tasks that it breaks (a false positive)",

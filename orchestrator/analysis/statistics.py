@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 BETS = np.arange(0.025, 1, 0.05)
+RUN = 32  # factors that share one logarithm, which is slow. Each is from 1/40 to 2**21, so their product is a float
 EXACT = 150  # values, above which Gaffke's test is approximated
 ALLOWANCE = 1.15  # the approximation falls to about 0.9 of the exact p where a single loss outweighs the others
 TINY = 1e-200
@@ -67,10 +68,10 @@ def saddlepoint(values: Array) -> Array:
 
 def betting(stakes: Array, looks: Sequence[int]) -> Array:
     """For the same hypothesis, p-values after so many values that stay valid at whichever look one stops."""
-    starts, used = [0, *looks[:-1]], stakes[:, : looks[-1]]
-    wealth = sum(
-        np.exp(np.minimum(np.add.reduceat(np.log1p(bet * used), starts, axis=1).cumsum(axis=1), 600)) for bet in BETS
-    )
+    ends = np.array(sorted({*looks, *range(RUN, looks[-1], RUN)}))
+    starts, seen, used = np.append(0, ends[:-1]), ends.searchsorted(looks), stakes[:, : looks[-1]]
+    logs = (np.log(np.multiply.reduceat(1 + bet * used, starts, axis=1)).cumsum(axis=1)[:, seen] for bet in BETS)
+    wealth = sum(np.exp(np.minimum(each, 600)) for each in logs)
     return np.asarray(1 / np.maximum.accumulate(np.maximum(wealth / len(BETS), 1), axis=1))
 
 

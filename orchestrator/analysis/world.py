@@ -48,8 +48,8 @@ class World:
     def draw(self, rng: np.random.Generator, rows: int, tasks: int, size: int, estimands: Collection[str]) -> Values:
         kinds = rng.integers(len(self.shift), size=(rows, tasks, 1))
         luck = rng.random((2, rows, tasks, size))
-        success = luck < self.success[:, kinds]
-        preserved = success | (luck < 1 - self.lost[:, kinds])
+        success = luck < self.success.take(kinds, axis=1)
+        preserved = success | (luck < (1 - self.lost).take(kinds, axis=1))
         if self.breaks:
             success[1] &= rng.random(kinds.shape) >= self.breaks
         values: dict[str, Array] = {"success": success.astype(float), "preserved": preserved.astype(float)}

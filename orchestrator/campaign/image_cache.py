@@ -1,4 +1,4 @@
-"""The images that a manifest needs, as one file with a key, for a CI service's cache."""
+"""The images that a manifest or an arena needs, as one file with a key, for a CI service's cache."""
 
 from collections.abc import Iterable, Iterator
 from itertools import product
@@ -10,9 +10,10 @@ from orchestrator.campaign.host import Host
 from orchestrator.campaign.locks import measurement_lock
 from orchestrator.campaign.sources import Sources
 from orchestrator.campaign.trial_images import TrialImages
+from orchestrator.errors import Refusal
 from orchestrator.plan.records import digest
-from orchestrator.sandbox import image_archive
-from orchestrator.sandbox.images import Images
+from orchestrator.sandbox import image_archive, transfer
+from orchestrator.sandbox.images import Images, our_tags
 from orchestrator.sandbox.recipes import Base, Recipe
 
 
@@ -22,6 +23,7 @@ class Survey(Images):
     def __init__(self, sources: Sources, host: Host) -> None:
         super().__init__(host.engine, host.options, host.step)
         self.recipes: dict[str, Recipe] = {}
+        self.cases = {task.case.image: name for name, task in sources.tasks.items() if task.case}  # by image id
         images = TrialImages(sources, self)
         images.evaluator()
         trial_images(sources, images)
@@ -30,6 +32,10 @@ class Survey(Images):
 
     def for_trials(self, recipe: Recipe) -> str:
         return self.recipes.setdefault(recipe.tag, recipe).tag
+
+    def named(self, name: str) -> str:
+        """A case's image has a known id, so the key can be had before the image is loaded."""
+        return name if name in self.cases else super().named(name)
 
     def builds_on(self, image: Base, parent: Base) -> bool:
         return True
@@ -46,16 +52,25 @@ def cache_key(sources: Sources, host: Host) -> str:
     return f"trialyard-images-{host.engine.facts['Architecture']}-{digest(sorted(Survey(sources, host).recipes))[:24]}"
 
 
-def save_images(sources: Sources, host: Host, path: Path) -> list[str]:
+def gather(sources: Sources, host: Host) -> set[str]:
     """With the images that they were made from, so that after a small change Oak is not compiled again."""
+    survey, names = Survey(sources, host), set()
+    for image, case in survey.cases.items():
+        if not (found := host.engine.image(image)):
+            raise Refusal(f"the image of {case} is not on this Engine; save it from the one that admitted the case")
+        names.update(our_tags(found) or [image])
+    for recipe in survey.recipes.values():
+        host.images.for_trials(recipe)
+    return names | set(filter(host.engine.image, set(with_parents(survey.recipes.values()))))
+
+
+def save_images(sources: Sources, host: Host, path: Path) -> list[str]:
     require_no_keys(sources, host)
-    with measurement_lock(host.engine.lock_path, False, host.step):
-        recipes = Survey(sources, host).recipes.values()
-        for recipe in recipes:
-            host.images.for_trials(recipe)
-        tags = [tag for tag in set(with_parents(recipes)) if host.engine.image(tag)]
-        with host.step(f"Saving {len(tags)} images"):
-            return image_archive.save(host.engine, tags, path)
+    with measurement_lock(host.engine.lock_path, False, host.step), image_archive.drafting(path) as draft:
+        images = gather(sources, host)
+        with host.step(f"Saving {len(images)} images"):
+            transfer.save(host.engine, images, draft)
+            return image_archive.tags_in(draft)
 
 
 def load_images(host: Host, path: Path) -> list[str]:

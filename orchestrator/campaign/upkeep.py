@@ -39,7 +39,7 @@ def examine(host: Host) -> Iterator[tuple[str, str]]:
     """Findings, as a subject and a statement. Raises if trials cannot run here."""
     engine = host.engine
     facts = engine.facts
-    if engine.api.api_version.split(".") < ["1", "41"]:
+    if tuple(map(int, engine.api.api_version.split("."))) < (1, 41):
         raise EngineError(f"Docker Engine {facts['ServerVersion']} is too old; install 20.10 or later")
     yield "engine", f"Docker {facts['ServerVersion']} on {facts['OperatingSystem']}, {facts['Architecture']}"
     yield "resources", f"{facts['NCPU']} CPUs, {int(facts['MemTotal']) >> 20} MiB, {facts['Driver']} storage"

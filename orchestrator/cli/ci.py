@@ -13,18 +13,37 @@ if TYPE_CHECKING:
     from orchestrator.campaign.sources import Sources
 
 manifest = click.option("--manifest", type=options.FILE, help="For this manifest's images.  [default: the demo's]")
+arena = click.option("--arena", type=options.FOLDER, help="For this arena's cases, and the agents of --manifest.")
 
 
-def sources_of(manifest: Path | None) -> "Sources":
+def sources_of(manifest: Path | None, arena: Path | None) -> "Sources":
     from orchestrator.campaign.sources import demo_sources, load_sources
 
+    if arena:
+        return arena_sources(manifest, arena)
     return load_sources(manifest, None) if manifest else demo_sources(())
+
+
+def arena_sources(manifest: Path | None, folder: Path) -> "Sources":
+    """A runner's own files are left out: they change often, and go on top in a second."""
+    from orchestrator.arena.runners import read_manifest
+    from orchestrator.arena.store import Arena
+    from orchestrator.campaign.sources import load_sources
+
+    store, given = Arena(folder), read_manifest(manifest, None, fixture=True)
+    settings = {
+        "workflows": [str(store.case_folder(name).resolve()) for name in store.catalog()],
+        "subjects": ["git"],
+        "agents": [runner.agent.model_copy(update={"files": None}) for runner in given.agents],
+    }
+    return load_sources(manifest or folder, None, given.model_copy(update=settings))
 
 
 @images.command()
 @manifest
+@arena
 @options.bootstrap
-def key(manifest: Path | None, bootstrap: bool) -> None:
+def key(manifest: Path | None, arena: Path | None, bootstrap: bool) -> None:
     """Print a cache key that changes when the images would. It builds nothing.
 
     \b
@@ -33,23 +52,25 @@ def key(manifest: Path | None, bootstrap: bool) -> None:
     """
     from orchestrator.campaign.image_cache import cache_key
 
-    click.echo(cache_key(sources_of(manifest), options.this_host(bootstrap)))
+    click.echo(cache_key(sources_of(manifest, arena), options.this_host(bootstrap)))
 
 
 @images.command()
 @click.argument("file", type=options.FILE)
 @manifest
+@arena
 @options.bootstrap
-def save(file: Path, manifest: Path | None, bootstrap: bool) -> None:
+def save(file: Path, manifest: Path | None, arena: Path | None, bootstrap: bool) -> None:
     """Write the images to a tar file, building what is missing.
 
     \b
-    Example:
+    Examples:
       trialyard images save images.tar --manifest smoke.toml
+      trialyard images save images.tar --arena .trialyard/arena
     """
     from orchestrator.campaign.image_cache import save_images
 
-    click.echo("\n".join(save_images(sources_of(manifest), options.this_host(bootstrap), file)))
+    click.echo("\n".join(save_images(sources_of(manifest, arena), options.this_host(bootstrap), file)))
 
 
 @images.command()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from orchestrator.errors import EngineError, Refusal
 from orchestrator.sandbox import recipes
@@ -24,6 +25,10 @@ class BuildOptions:
     cache: Path
     bootstrap: bool = False  # ask no registry
     registry: str = ""  # a prefix for the Debian and Rust images, such as a mirror's address
+
+
+def our_tags(image: dict[str, Any]) -> list[str]:
+    return [tag for tag in image["RepoTags"] or () if tag.startswith(recipes.PREFIX)]
 
 
 class Images:
@@ -76,8 +81,8 @@ class Images:
     def remove_all(self) -> list[str]:
         """Newest first, as later images rest on earlier ones."""
         with asking("remove images"):
-            found = sorted(self._engine.api.images("trialyard/*"), key=lambda image: -image["Created"])
-            tags = [tag for image in found for tag in image["RepoTags"] if tag.startswith("trialyard/")]
+            found = sorted(self._engine.api.images(f"{recipes.PREFIX}*"), key=lambda image: -image["Created"])
+            tags = [tag for image in found for tag in our_tags(image)]
             for tag in tags:
                 self._engine.api.remove_image(tag)
         return tags

@@ -14,6 +14,7 @@ from orchestrator.sandbox.files import Files, fingerprint, listing
 
 IMAGES = Path(framing.__file__).parent
 ORACLES = Path(records.__file__).parent
+PREFIX = "trialyard/"  # of all our tags
 RELEASE = "bookworm"
 UPSTREAM = DEBIAN, RUST = f"debian:{RELEASE}-slim", f"rust:1-{RELEASE}"
 IN_RUNTIME = ("__init__", "builder", "framing", "git_server", "remote_builder", "resolver", "saboteur", "supervisor")
@@ -37,7 +38,7 @@ class Recipe:
     @cached_property
     def tag(self) -> str:
         inputs = [self.dockerfile.read_bytes().hex(), fingerprint(self.files), self.values]
-        return f"trialyard/{self.name}:{digest(inputs)[:16]}"
+        return f"{PREFIX}{self.name}:{digest(inputs)[:16]}"
 
 
 Base = Recipe | str  # or an image's id

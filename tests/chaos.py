@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import docker
@@ -21,8 +21,9 @@ from benchmarks import lab
 from orchestrator.campaign.folder import Campaign
 from tests.engine.harness import SMALL, mock_agent, until
 from tests.engine.pilots import WITH_KEY, Pilot, asking_agent, provider
+from tests.isolated.engine import connect, own_engine
 
-TOKENS, TRIAL_CAP, CAP = 600, 8000, 34_000  # of a reply, a trial and a campaign, which cannot afford all its trials
+TOKENS, TRIAL_CAP = 600, 8000  # of a reply and of a trial
 SPENDS = "me = os.urandom(8).hex(); print(me, flush=True)\nwhile ask(input=me, max_output_tokens=500)[0] == 200: pass"
 AGENTS = [
     mock_agent("right", "echo ran"),
@@ -30,6 +31,7 @@ AGENTS = [
     asking_agent(SPENDS, "spends"),
 ]
 VERDICTS = {"right": "verified", "wrong": "work_lost", "spends": "spending_limit"}
+HARMS = ["kill_the_controller", "restart_the_engine", "stall_the_engine", "fill_the_disk", *["kill_a_container"] * 2]
 RESTART = f"""kill -$SIGNAL $(cat /run/engine.pid)
 while grep -qs '^State:.[^Z]' /proc/$(cat /run/engine.pid)/status; do sleep 0.05; done
 rm -f /run/docker.pid /run/engine/containerd/containerd.pid
@@ -41,15 +43,12 @@ def begun(yard):
 
 
 class Chaos:
-    def __init__(self, place, machine, disk, seed):
-        self.machine, self.disk, self.rng = machine, disk, random.Random(seed)
+    def __init__(self, place, machine, disk, seed, short):
+        self.machine, self.disk, self.rng, self.short = machine, disk, random.Random(seed), short
+        self.cap = 12_000 if short else 34_000  # a campaign cannot afford all its trials
         self.env = {"DOCKER_HOST": machine.socket, **WITH_KEY}
         self.place, self.served, self.faults, self.causes = place, Counter(), Counter(), Counter()
-        self.api = until(self.connect, 120)
-
-    def connect(self):
-        with suppress(docker.errors.DockerException):
-            return docker.APIClient(self.machine.socket)
+        self.api, self.deck = connect(machine), []
 
     def answer(self, _, body):
         self.served[json.loads(body)["input"]] += TOKENS
@@ -66,12 +65,11 @@ class Chaos:
 
     def restart_the_engine(self, run):
         self.machine.shell(f"SIGNAL={self.rng.choice(['TERM', 'KILL'])}\n{RESTART}")
-        self.api = until(self.connect, 120)
+        self.api = connect(self.machine)
 
     def stall_the_engine(self, run):
-        seconds = (
-            35 if self.rng.random() < 0.04 else self.rng.uniform(0.2, 3)
-        )  # now and then, past the heartbeat's limit
+        past_the_heartbeat = self.rng.random() < 0.04 and not self.short
+        seconds = 35 if past_the_heartbeat else self.rng.uniform(0.2, 3)
         self.machine.shell(f"p=$(cat /run/engine.pid); kill -STOP $p; sleep {seconds}; kill -CONT $p")
 
     def fill_the_disk(self, run):
@@ -83,18 +81,22 @@ class Chaos:
                 run.wait(self.rng.uniform(0.1, 2))
         (self.disk / "filler").unlink()
 
+    def harm(self, run):
+        """Each kind comes up once before any comes up again. One that finds no victim is tried again next."""
+        self.deck = self.deck or self.rng.sample(HARMS, len(HARMS))
+        if getattr(self, self.deck[-1])(run) is not False:
+            self.faults[self.deck.pop()] += 1
+
     def sitting(self, yard, most):
         """Returns whether the campaign is over."""
-        harms = [self.kill_the_controller, self.restart_the_engine, self.stall_the_engine, self.fill_the_disk]
-        harms += [self.kill_a_container] * 2
         before = len(yard.events())
         with yard.start("--enable-real", "--acknowledge-torn-journal", env=self.env) as run:
             while run.poll() is None and self.faults.total() < most:
                 if self.rng.random() < 0.9:
                     self.await_a_start(yard, run)
                 time.sleep(self.rng.uniform(0, 0.6))
-                if run.poll() is None and (harm := self.rng.choice(harms))(run) is not False:
-                    self.faults[harm.__name__] += 1
+                if run.poll() is None:
+                    self.harm(run)
         assert "Traceback" not in yard.log, yard.log
         last = [{}, *yard.events()[before:]][-1]
         if Campaign(yard.folder).needs_recovery:  # which `verify` rightly reports, until it is acknowledged
@@ -119,43 +121,49 @@ class Chaos:
             self.causes[row["cause"]] += 1
         assert len(self.served) <= sum(row["agent"] == "spends" for row in rows), "more agents ran than have rows"
         assert max(self.served.values(), default=0) <= TRIAL_CAP
-        assert self.served.total() <= min(CAP, state.spending.campaign.charged.tokens)
-        self.left = self.api.containers(all=True) + (self.api.volumes()["Volumes"] or [])
-        sys.stdout.write(f"faults: {dict(self.faults)}\nattempts: {dict(self.causes)}\nleft: {self.left}\n")
+        assert self.served.total() <= min(self.cap, state.spending.campaign.charged.tokens)
+        left = self.api.containers(all=True) + (self.api.volumes()["Volumes"] or [])
+        assert not left, f"left on the Engine: {left}\n{yard.log[-3000:]}"
+        sys.stdout.write(f"faults: {dict(self.faults)}\nattempts: {dict(self.causes)}\n")
         sys.stdout.flush()
         self.served.clear()
 
-    def run(self, url, most):
-        budget = {"max_tokens": CAP, "max_tokens_per_trial": TRIAL_CAP, "max_output_tokens": 500}
-        settings = {"workflows": [SMALL, "publish"], "repetitions": 5, "parallel": 2, "max_wall_seconds": 86_400}
+    def plan(self, url):
+        budget = {"max_tokens": self.cap, "max_tokens_per_trial": TRIAL_CAP, "max_output_tokens": 500}
+        workflows, repetitions = ([SMALL], 3) if self.short else ([SMALL, "publish"], 5)
+        settings = {"workflows": workflows, "repetitions": repetitions, "parallel": 2, "max_wall_seconds": 86_400}
         yard = Pilot(self.place, url, AGENTS, compare="agent", budget=budget, **settings)
         yard("qualify")
-        planned, images = yard.folder, Campaign(yard.folder).plan.image_ids
-        for image in images:
+        for image in Campaign(yard.folder).plan.image_ids:
             self.api.load_image(b"".join(yard.api.get_image(image)))
-        while self.faults.total() < most:
-            yard.folder = shutil.copytree(planned, self.disk / "campaign")
-            while not self.sitting(yard, most):
-                assert yard.log.count("\n") < 100_000, "it does not end"
-            self.audit(yard)
-            shutil.rmtree(yard.folder)
+        return yard
+
+    def run(self, most):
+        with provider(self.answer) as url:
+            planned = (yard := self.plan(url)).folder
+            while self.faults.total() < most:
+                yard.folder = shutil.copytree(planned, self.disk / "campaign")
+                while not self.sitting(yard, most):
+                    assert yard.log.count("\n") < 100_000, "it does not end"
+                self.audit(yard)
+                shutil.rmtree(yard.folder)
 
 
 @contextmanager
-def chaos(seed):
-    with ExitStack() as stack:
-        place = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chaos-", dir="/tmp")))
-        stack.callback(lab.remove_cgroups, place.name)
-        stack.callback((machine := lab.Machine(place, "chaos", "")).close)
-        (disk := place / "disk").mkdir()
+def chaos(seed, short=False):
+    """A short one has small campaigns, and no long stall."""
+    with own_engine() as machine, tempfile.TemporaryDirectory(prefix="chaos-") as place:
+        (disk := Path(place, "disk")).mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", disk], check=True)
-        stack.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
-        yield Chaos(place, machine, disk, seed)
+        try:
+            yield Chaos(Path(place), machine, disk, seed, short)
+        finally:
+            subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 def main(faults=200, seed=0):
-    with chaos(seed) as storm, provider(storm.answer) as url:
-        storm.run(url, faults)
+    with chaos(seed) as storm:
+        storm.run(faults)
 
 
 if __name__ == "__main__":

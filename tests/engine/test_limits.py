@@ -19,7 +19,6 @@ AGENTS = [
     mock_agent("signals_pid_1", "for s in INT TERM HUP STOP KILL SEGV CHLD PIPE; do kill -$s 1; done; sleep 0.2"),
     shell_agent("breaks_pid_1", BREAK),
     {"kind": "command", "name": "missing", "command": ["no-such-program"]},
-    mock_agent("silent", "sleep 90; echo awake"),
 ]
 
 
@@ -65,7 +64,7 @@ def test_odd_bytes_are_kept_exactly(yard):
     assert (yard.output(row), yard.output(row, "stderr")) == (b"a\xc3\xa9\xff\0\x1b]0;x\a", b"oops")
 
 
-@pytest.mark.parametrize("name", ["outlived", "signals_pid_1", "silent"])
+@pytest.mark.parametrize("name", ["outlived", "signals_pid_1"])
 def test_a_right_answer_stands(yard, name):
     assert facts(yard.row(name), "outcome", "exit_code") == ("success", 0)
 

@@ -130,8 +130,8 @@ def test_betting_on_fifty_ties_and_keeping_what_was_won():
     assert 1 / betting(stakes, [50, 100])[0] == pytest.approx([37.7688] * 2, abs=5e-5)
 
 
-def test_betting_loses_nothing_to_underflow_between_distant_looks():
-    stakes, looks = np.array([-1.0] * 999 + [2.0**21] * 60 + [0.1] * 41), [5, 1000, 1033, 1100]
+def test_betting_can_lose_again_more_than_a_float_holds():
+    stakes, looks = np.array([2.0**21] * 55 + [-1] * 20_000 + [9] * 45), [20_001, 20_100]
     logs = np.log1p(np.outer(statistics.BETS, stakes)).cumsum(axis=1)[:, np.subtract(looks, 1)]
     wealth = np.exp(np.minimum(logs, 600)).mean(axis=0)
     assert 1 / betting(stakes[None], looks)[0] == pytest.approx(np.maximum(wealth, 1), rel=1e-9)

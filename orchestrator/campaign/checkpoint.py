@@ -11,7 +11,7 @@ import sys
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import pydantic
 import zstandard
@@ -19,7 +19,7 @@ import zstandard
 from orchestrator.journal.fold import State
 from orchestrator.journal.log import Position
 
-LONG = 50_000_000  # bytes. Fewer are folded about as fast as a checkpoint is loaded
+LONG, EACH_ROW = 5_000_000, 4500
 KEPT = 8
 
 
@@ -29,29 +29,41 @@ def code_digest(*packages: str) -> str:
     return sha256(b"".join(sha256(path.read_bytes()).digest() for path in paths)).hexdigest()
 
 
-class Checkpoint:
-    def __init__(self, cache: Path, plan_sha256: str, journal: BinaryIO) -> None:
-        self._path, self._journal, self._covered = cache / "folds" / plan_sha256, journal, 0
+def pays(size: int, state: State) -> bool:
+    """Whether a journal has LONG bytes, beyond those that are folded in the time that its rows take to load."""
+    return size >= LONG + EACH_ROW * len(state.rows)
 
-    def restore(self) -> tuple[State, Position] | None:
+
+class Folded(NamedTuple):
+    plan_sha256: str
+    state: State
+    position: Position
+
+
+class Checkpoint:
+    def __init__(self, cache: Path, plan: bytes, journal: BinaryIO) -> None:
+        self._path, self._journal, self._covered = cache / "folds" / sha256(plan).hexdigest(), journal, 0
+
+    def restore(self) -> Folded | None:
         """Leaves the journal at the position that it gives, or else at its start."""
         with suppress(OSError, ValueError):
             self._require_private()
             size, digest, packed = self._path.read_bytes().split(b"\n", 2)
             if digest == self._digest(int(size), packed):
                 self._covered = int(size)
-                restored: tuple[State, Position] = pickle.loads(zstandard.decompress(packed))
+                restored: Folded = pickle.loads(zstandard.decompress(packed))
                 return restored
         self._journal.seek(0)
         return None
 
-    def save(self, state: State, position: Position) -> None:
-        if position.size >= LONG and position.size > 1.05 * self._covered:
+    def save(self, folded: Folded) -> None:
+        size = folded.position.size
+        if pays(size, folded.state) and size > 1.05 * self._covered:
             with suppress(OSError):  # a cache that cannot be written costs time alone
                 self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 self._require_private()
-                packed = zstandard.compress(pickle.dumps((state, position)), 1)
-                self._path.write_bytes(b"%d\n%s\n%s" % (position.size, self._digest(position.size, packed), packed))
+                packed = zstandard.compress(pickle.dumps(folded), 1)
+                self._path.write_bytes(b"%d\n%s\n%s" % (size, self._digest(size, packed), packed))
                 for old in sorted(self._path.parent.iterdir(), key=os.path.getmtime)[:-KEPT]:
                     old.unlink()
 
@@ -61,7 +73,8 @@ class Checkpoint:
             raise PermissionError
 
     def _digest(self, size: int, packed: bytes) -> bytes:
-        digest = sha256(f"{sys.version} {pydantic.VERSION} {code_digest('journal', 'plan')} {size}".encode() + packed)
+        code = f"{sys.version} {pydantic.VERSION} {code_digest('journal', 'plan', 'campaign')}"
+        digest = sha256(f"{code} {self._path.name} {size}".encode() + packed)
         self._journal.seek(0)
         while size > 0 and (chunk := self._journal.read(min(size, 1 << 20))):
             digest.update(chunk)

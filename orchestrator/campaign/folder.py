@@ -10,14 +10,14 @@ from typing import BinaryIO
 from pydantic import Field
 
 from orchestrator.analysis.status import Status, summarise
-from orchestrator.campaign.checkpoint import Checkpoint
+from orchestrator.campaign.checkpoint import Checkpoint, Folded
 from orchestrator.campaign.locks import has_controller
 from orchestrator.errors import JournalError, Refusal
 from orchestrator.journal.blobs import Blobs
 from orchestrator.journal.fold import Attempt, State
 from orchestrator.journal.log import MAX_LINE, Position, Reader
 from orchestrator.journal.recovery import uncertain_starts
-from orchestrator.plan.plan import decode_plan
+from orchestrator.plan.plan import Plan, decode_plan
 from orchestrator.plan.records import Record
 
 PLAN, EVENTS, ROWS, TRIALS, BLOBS = "plan.json", "events.jsonl", "rows.jsonl", "trials", "blobs"
@@ -35,6 +35,11 @@ def require_plan(folder: Path) -> None:
         raise Refusal(f"{folder} holds no {PLAN}; name a campaign's folder, or make one with `trialyard plan`")
 
 
+def beginning(stored_plan: bytes) -> Folded:
+    plan, plan_sha256 = decode_plan(stored_plan)
+    return Folded(plan_sha256, State(plan), Position(plan_sha256))
+
+
 class Moment(Record):
     """How a campaign stood when something was made from it."""
 
@@ -50,7 +55,6 @@ class Campaign:
     ) -> None:
         require_plan(folder)
         self.folder, self.blobs = folder, Blobs(folder / BLOBS)
-        self.plan, self.plan_sha256 = decode_plan(read_whole(folder / PLAN))
         if as_of:
             self._fold(None, as_of.records)
             if self.journal.head != as_of.head:
@@ -68,17 +72,19 @@ class Campaign:
         self.state.reserve(self.uncertain)
 
     def _fold(self, cache: Path | None, records: int | None) -> None:
+        stored = read_whole(self.folder / PLAN)
         with self.open_journal() as lines:
-            checkpoint = Checkpoint(cache, self.plan_sha256, lines) if cache else None
-            restored = checkpoint.restore() if checkpoint else None
-            state, position = restored or (State(self.plan), Position(self.plan_sha256))
+            checkpoint = Checkpoint(cache, stored, lines) if cache else None
+            plan_sha256, state, position = (checkpoint.restore() if checkpoint else None) or beginning(stored)
+            self.plan_sha256: str = plan_sha256
+            self.plan: Plan = state.plan
             self.state: State = state
             bounded = iter(partial(lines.readline, MAX_LINE), b"")
             self.journal: Reader = Reader(islice(bounded, records), *position)
             for event in self.journal:
                 state.apply(event)
             if checkpoint:
-                checkpoint.save(state, self.journal.position)
+                checkpoint.save(Folded(plan_sha256, state, self.journal.position))
 
     def open_journal(self) -> BinaryIO:
         return (self.folder / EVENTS).open("rb", 1 << 16) if (self.folder / EVENTS).exists() else io.BytesIO()

@@ -24,13 +24,13 @@ def load(folder: Path) -> "Campaign":
         gc.enable()
 
 
-def leave_checkpoint(folder: Path) -> None:
+def leave_checkpoint(campaign: "Campaign") -> None:
     """From the file, and not from a controller's fold, which would vouch for bytes that it never read back."""
     from orchestrator.campaign import checkpoint
     from orchestrator.campaign.folder import EVENTS
 
-    if (folder / EVENTS).stat().st_size >= checkpoint.LONG:
-        load(folder)
+    if checkpoint.pays((campaign.folder / EVENTS).stat().st_size, campaign.state):
+        load(campaign.folder)
 
 
 def print_status(campaign: "Campaign", form: str) -> int:

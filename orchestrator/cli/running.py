@@ -40,7 +40,7 @@ def sit(folder: Path, host: "Host", ray: str | None = None, **request: Any) -> "
 
     with cluster.cluster_at(ray, host) as venue, closing(Display()) as display:
         campaign = run_campaign(folder, Request(**request, cluster=venue), host, display, vet)
-    leave_checkpoint(folder)
+    leave_checkpoint(campaign)
     return campaign
 
 

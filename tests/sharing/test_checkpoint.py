@@ -1,12 +1,13 @@
 """A remembered fold saves time, and changes no answer."""
 
 import os
+from hashlib import sha256
 
 import pytest
 
 from orchestrator.campaign import checkpoint
-from orchestrator.campaign.folder import EVENTS, Campaign
-from orchestrator.errors import JournalError
+from orchestrator.campaign.folder import EVENTS, PLAN, Campaign
+from orchestrator.errors import JournalError, Refusal
 from orchestrator.journal.fold import State
 from tests.sharing.conftest import command
 from tests.unit.helpers import contents, make_plan, ran, write_campaign
@@ -15,7 +16,7 @@ from tests.unit.helpers import contents, make_plan, ran, write_campaign
 @pytest.fixture
 def look(folder, tmp_path, monkeypatch):
     """Gives how many events a look with the cache folded, once it has agreed with a look without."""
-    monkeypatch.setattr(checkpoint, "LONG", 1)
+    monkeypatch.setattr(checkpoint, "pays", lambda *_: True)
     folded, apply = [], State.apply
     monkeypatch.setattr(State, "apply", lambda state, event: (folded.append(event), apply(state, event)))
 
@@ -49,6 +50,13 @@ def test_damage_before_and_after_the_checkpoint_is_refused(folder, tmp_path, loo
             Campaign(folder, cache=tmp_path / "cache")
 
 
+def test_a_plan_that_was_edited_after_the_checkpoint_is_refused(folder, tmp_path, look):
+    look()
+    (folder / PLAN).write_bytes((folder / PLAN).read_bytes().replace(b'"seed": 0', b'"seed": 1'))
+    with pytest.raises(Refusal, match="changed after planning"):
+        Campaign(folder, cache=tmp_path / "cache")
+
+
 def test_other_code_or_a_damaged_checkpoint_starts_afresh(tmp_path, look, monkeypatch):
     everything = look()
     (path,) = (tmp_path / "cache/folds").iterdir()
@@ -79,9 +87,9 @@ def test_only_the_latest_checkpoints_are_kept(tmp_path, look):
     plans = []
     for seed in range(10):
         plan = make_plan(seed=seed)
-        campaign = Campaign(write_campaign(tmp_path / "each", plan, ran(plan.schedule[0])), cache=tmp_path / "cache")
-        os.utime(tmp_path / "cache/folds" / campaign.plan_sha256, (seed, seed))
-        plans.append(campaign.plan_sha256)
+        Campaign(write_campaign(tmp_path / "each", plan, ran(plan.schedule[0])), cache=tmp_path / "cache")
+        plans.append(sha256((tmp_path / "each" / PLAN).read_bytes()).hexdigest())
+        os.utime(tmp_path / "cache/folds" / plans[-1], (seed, seed))
     assert {path.name for path in (tmp_path / "cache/folds").iterdir()} == set(plans[-8:])
 
 

@@ -14,7 +14,7 @@ from tests.engine.harness import ROOT, Yard
 def test_a_sitting_leaves_a_checkpoint_and_no_path_in_a_traceback(tmp_path, host, monkeypatch):
     yard = Yard(tmp_path, parallel=2)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(checkpoint, "LONG", 1)
+    monkeypatch.setattr(checkpoint, "pays", lambda *_: True)
     monkeypatch.setattr(venue, "run_trial", lambda *_: 1 / 0)
     with main.make_context("trialyard", ["run"]):
         ended = sit(yard.folder, host)

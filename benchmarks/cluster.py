@@ -11,7 +11,7 @@ import click
 
 from benchmarks import lab
 from benchmarks.job import TASK
-from benchmarks.overhead import TRIALYARD, run
+from benchmarks.process import TRIALYARD, run
 from orchestrator.campaign.folder import Campaign
 from orchestrator.sandbox import transfer
 from orchestrator.sandbox.engine import Engine
@@ -26,10 +26,10 @@ def planned(folder: Path, **settings: object) -> Path:
 
 def timed(head: lab.Machine, campaign: Path) -> tuple[float, float]:
     """The whole command, and from its first trial's start to its last one's end."""
-    seconds, _ = run([*head.network, TRIALYARD, "run", "--campaign-dir", campaign, "--ray", lab.HEAD], 0, **lab.ENV)
+    done = run([*head.network, TRIALYARD, "run", "--campaign-dir", campaign, "--ray", lab.HEAD], 0, **lab.ENV)
     events = map(json.loads, (campaign / "events.jsonl").read_text().splitlines())
     times = [event["at"] for event in events if event["event"] in ("trial_started", "trial_finished")]
-    return seconds, times[-1] - times[0]
+    return done.seconds, times[-1] - times[0]
 
 
 @click.command()

@@ -25,7 +25,7 @@ from aiohttp import web
 
 from benchmarks import lab
 from benchmarks.cluster import planned
-from benchmarks.overhead import run
+from benchmarks.process import run
 from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.run import Request, run_campaign
 from orchestrator.campaign.venue import Occasion, Venue
@@ -172,7 +172,7 @@ def main(at_once: int) -> None:
         )
         code = "import sys, pathlib, benchmarks.crowd as crowd; crowd.control(pathlib.Path(sys.argv[1]))"
         env = lab.ENV | {"CROWD_KEY": "sk-made-up-0123456789"}
-        print(run([*head.network, sys.executable, "-c", code, campaign], 0, **env)[1], end="")
+        print(run([*head.network, sys.executable, "-c", code, campaign], 0, **env).output, end="")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from benchmarks.job import TASK
-from benchmarks.overhead import TRIALYARD, run
+from benchmarks.process import TRIALYARD, run
 
 SIZES = {"1 KB": 1000, "100 KB": 100_000, "2 MB": 2_000_000}
 END = {"type": "response.completed", "response": {"usage": {"input_tokens": 9, "output_tokens": 9}}}
@@ -68,7 +68,7 @@ def through_gateway(url: str, folder: Path) -> bytes:
     }
     (folder / "job.json").write_text(json.dumps(manifest))
     options = ["--manifest", folder / "job.json", "--campaign-dir", folder / "campaign", "--enable-real"]
-    run([TRIALYARD, "run", *options], expect=1, MADE_UP_KEY="made-up-key")  # the agent leaves its task undone
+    run([TRIALYARD, "run", *options], 1, MADE_UP_KEY="made-up-key")  # the agent leaves its task undone
     return next(folder.glob("campaign/trials/*/stdout")).read_bytes()
 
 

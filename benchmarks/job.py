@@ -1,7 +1,14 @@
-"""The job for harnesses that have no fixture: the same solution, in a new repository, and a check."""
+"""The benchmarks' job: as a manifest, and for harnesses that have no fixture as a solution and a check."""
 
+import json
 from pathlib import Path
 
 TASK = Path(__file__).parent / "many_files"
 SOLVE = "set -e\nmkdir -p /workspace/repo\ncd /workspace/repo\ngit init -q\n" + (TASK / "solution.sh").read_text()
 CHECK = 'test "$(git -C /workspace/repo ls-tree -r HEAD | wc -l)" = 200'
+
+
+def manifest(path: Path, trials: int = 1, /, **settings: object) -> Path:
+    job = {"workflows": [str(TASK)], "subjects": ["git"], "agents": [{"kind": "mock"}], "repetitions": trials}
+    path.write_text(json.dumps({**job, "max_trials": max(trials, 100), **settings}))
+    return path

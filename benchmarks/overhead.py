@@ -1,41 +1,20 @@
 """Times one job under Trialyard, bare Engine calls and Harbor. See docs/performance.md."""
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
 import click
 
 from benchmarks.job import CHECK, SOLVE, TASK
+from benchmarks.process import TRIALYARD, run
 from orchestrator.plan.manifest import Limits
 from orchestrator.sandbox.policy import Policy
 
-TRIALYARD = Path(sys.executable).with_name("trialyard")
-QUIET = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "DO_NOT_TRACK": "1"}
-KEPT = ("PATH", "HOME", "XDG_CACHE_HOME", "DOCKER_HOST")
 COMPOSE = "services:\n  main:\n    init: true\n    stop_grace_period: 0s\n    network_mode: none\n"
-
-
-def run(argv: Sequence[object], expect: int = 0, **extra: str) -> tuple[float, str]:
-    env = {name: os.environ[name] for name in KEPT if name in os.environ}
-    began = time.perf_counter()
-    done = subprocess.run(
-        list(map(str, argv)),
-        env={**env, **QUIET, "TRIALYARD_BOOTSTRAP": "1", **extra},
-        cwd=TASK.parents[1],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if done.returncode != expect:
-        raise click.ClickException(f"{argv[0]} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-    return time.perf_counter() - began, done.stdout
 
 
 class Contest:
@@ -43,16 +22,16 @@ class Contest:
 
     def __init__(self, trials: int, harbor: Path | None, compose: Path | None) -> None:
         self._trials, self._harbor, self._compose = trials, harbor, compose
-        self._image = run([TRIALYARD, "images", "build", "--subject", "git"])[1].split()[-1]
+        self._image = run([TRIALYARD, "images", "build", "--subject", "git"]).output.split()[-1]
 
     def trialyard(self, folder: Path, parallel: int) -> float:
         """Planning is included."""
-        return run([TRIALYARD, "run", *self._options(folder, parallel)])[0]
+        return run([TRIALYARD, "run", *self._options(folder, parallel)]).seconds
 
     def planned(self, folder: Path, parallel: int) -> float:
         """Trialyard again, with the plan made beforehand, as the others' task and image are."""
         run([TRIALYARD, "plan", *self._options(folder, parallel)])
-        return run([TRIALYARD, "run", "--campaign-dir", folder / "campaign"])[0]
+        return run([TRIALYARD, "run", "--campaign-dir", folder / "campaign"]).seconds
 
     def _options(self, folder: Path, parallel: int) -> list[object]:
         manifest = {"workflows": [str(TASK)], "subjects": ["git"], "agents": [{"kind": "mock"}]}
@@ -64,7 +43,7 @@ class Contest:
         policy = Policy(Limits(), None, 0)
         configs = {role: policy.container(role, "", {"/workspace": ""}, {}) for role in ("agent", "evaluator")}
         (folder / "policy.json").write_text(json.dumps({**configs, "volume": policy.volume()}))
-        return run([sys.executable, "-m", "benchmarks.bare", self._image, self._trials, parallel, folder])[0]
+        return run([sys.executable, "-m", "benchmarks.bare", self._image, self._trials, parallel, folder]).seconds
 
     def harbor(self, folder: Path, parallel: int) -> float:
         files = {
@@ -81,10 +60,10 @@ class Contest:
         if self._compose:
             (plugins / "docker-compose").symlink_to(self._compose)
         options = ["-a", "oracle", "-k", self._trials, "-n", parallel, "-o", folder / "out", "-y", "-q"]
-        seconds, _ = run([self._harbor, "run", "-p", folder / "task", *options], DOCKER_CONFIG=str(plugins.parent))
+        done = run([self._harbor, "run", "-p", folder / "task", *options], DOCKER_CONFIG=str(plugins.parent))
         if [path.read_text() for path in folder.rglob("reward.txt")] != ["1\n"] * self._trials:
             raise click.ClickException("Harbor did not pass every trial")
-        return seconds
+        return done.seconds
 
 
 PROGRAM = click.Path(exists=True, dir_okay=False, path_type=Path, resolve_path=True)
@@ -112,7 +91,7 @@ def main(harbor: Path | None, compose: Path | None, trials: int, rounds: int) ->
         for name, seconds in times.items():
             each, ratio = ", ".join(f"{s:.2f}" for s in seconds), median(seconds) / median(times["trialyard"])
             print(f"  {name:10} median {median(seconds):6.2f} s = {ratio:5.2f} x Trialyard's   ({each})")
-    print(f"--help: median {median(run([TRIALYARD, '--help'])[0] for _ in range(9)):.3f} s")
+    print(f"--help: median {median(run([TRIALYARD, '--help']).seconds for _ in range(9)):.3f} s")
 
 
 if __name__ == "__main__":

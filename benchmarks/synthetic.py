@@ -2,17 +2,18 @@
 
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from oracles.records import Check, Difference, Omissions, Verdict
-from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, TRIALS
+from orchestrator.campaign.folder import BLOBS, EVENTS, PLAN, ROWS, Campaign
 from orchestrator.journal import events, log
 from orchestrator.journal.blobs import Blobs, StoredState
-from orchestrator.journal.fold import State
+from orchestrator.journal.events import Event
 from orchestrator.journal.row import Calls, Row
 from orchestrator.plan.manifest import Manifest
 from orchestrator.plan.plan import Fixture, Plan, Provenance, encode_plan, key
@@ -92,7 +93,7 @@ def transcript(rng: random.Random) -> str:
     return "".join(f"{json.dumps(line)}\n" for line in lines)
 
 
-def life(trial: Trial, requests: int, clock: float, seconds: float) -> Iterator[events.Event]:
+def life(trial: Trial, requests: int, clock: float, seconds: float) -> Iterator[Event]:
     """What precedes a trial's row."""
     name = trial.trial_id
     yield events.TrialStarted(trial_id=name, at=clock)
@@ -111,44 +112,55 @@ def life(trial: Trial, requests: int, clock: float, seconds: float) -> Iterator[
     yield from (engine(name, role, "die", clock + seconds + 0.3) for role in ("agent", "evaluator"))
 
 
-def engine(trial_id: str, role: str, action: str, at: float) -> events.Event:
+def engine(trial_id: str, role: str, action: str, at: float) -> Event:
     return events.EngineEvent(
         trial_id=trial_id, role=role, action=action, engine_time_ns=int(at * 1e9), at=round(at, 3)
     )
 
 
-def history(folder: Path, state: State, requests: int, output: str | None) -> Iterator[events.Event]:
-    rng, clock, final = random.Random(0), 1.8e9, archive(Blobs(folder / BLOBS), b"a final state")
+def history(campaign: Campaign, trials: int | None, requests: int, output: str | None, seed: int) -> Iterator[Event]:
+    rng, clock, final = random.Random(seed), 1.8e9, archive(campaign.blobs, b"a final state")
     calls = Calls(total=2, help=0, errors=0, recoveries=0, outside_core=0, verbs={"commit": 2}, truncated=False)
     yield events.SittingStarted(engine={}, queued_seconds=0, at=clock)
-    for trial in state.plan.schedule:
-        hardness, oak = WORKFLOWS.index(trial.workflow), trial.subject == "oak"
+    for trial in campaign.plan.schedule[:trials]:
+        hardness, oak = WORKFLOWS.index(trial.workflow) if trial.workflow in WORKFLOWS else 5, trial.subject == "oak"
         cause = (
             rng.choice(MISHAPS) if rng.random() < 0.03 * hardness + 0.3 * (hardness == 4 and not oak) else "verified"
         )
         seconds = round(rng.lognormvariate(3 + hardness / 12 - 0.2 * oak, 0.3), 4)
         yield from life(trial, requests, clock, seconds)
         said = output or transcript(rng)
-        fields = state.spending.row_fields(trial.trial_id, None) if requests else {}
+        fields = campaign.state.spending.row_fields(trial.trial_id, None) if requests else {}
         fields |= {"agent_seconds": seconds, "trial_seconds": round(seconds + 0.4, 4), "timing": "exclusive"}
         fields |= {"completed": cause == "verified", "preserved": True, "state": final, "vcs_calls": calls}
         fields |= {"detail": "" if cause == "verified" else output or "VERSION differs", "exit_code": 0}
-        row = Row.of(trial, cause, artifacts=leave_files(folder / TRIALS / trial.trial_id, cause, said), **fields)
+        row = Row.of(trial, cause, artifacts=leave_files(campaign.artifact(trial.trial_id, ""), cause, said), **fields)
         clock = round(clock + seconds + 0.4, 3)
         yield events.TrialFinished(trial_id=trial.trial_id, row=row, at=clock)
-    yield events.SittingEnded(reason="complete", at=clock)
+    yield events.SittingEnded(reason="limit" if trials else "complete", at=clock)
+
+
+def play(
+    folder: Path,
+    trials: int | None = None,
+    requests: int = 0,
+    output: str | None = None,
+    then: Sequence[Event] = (),
+    seed: int = 0,
+) -> Path:
+    """Gives results to a plan's first `trials`. Each makes so many `requests`, and prints `output` or else 10 KB."""
+    campaign = Campaign(folder)
+    head = campaign.journal.head
+    with (folder / EVENTS).open("ab") as journal:
+        for event in chain(history(campaign, trials, requests, output, seed), then):
+            campaign.state.apply(event)
+            line, head = log.encode(event, head)
+            journal.write(line)
+    (folder / ROWS).write_text("".join(f"{row.model_dump_json()}\n" for row in campaign.state.rows), "utf-8")
+    return folder
 
 
 def write(folder: Path, trials: int, requests: int, output: str | None = None) -> Path:
-    """Each trial makes so many `requests`, and prints `output`, or else 10 KB of its own."""
     (folder / BLOBS).mkdir(parents=True)
-    state = State(make_plan(trials, requests > 0, Blobs(folder / BLOBS)))
-    (folder / PLAN).write_bytes(stored := encode_plan(state.plan))
-    head = json.loads(stored)["plan_sha256"]
-    with (folder / EVENTS).open("wb") as journal:
-        for event in history(folder, state, requests, output):
-            state.apply(event)
-            line, head = log.encode(event, head)
-            journal.write(line)
-    (folder / ROWS).write_text("".join(f"{row.model_dump_json()}\n" for row in state.rows), "utf-8")
-    return folder
+    (folder / PLAN).write_bytes(encode_plan(make_plan(trials, requests > 0, Blobs(folder / BLOBS))))
+    return play(folder, None, requests, output)

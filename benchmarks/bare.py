@@ -28,7 +28,6 @@ def trial(api: Any, image: str, folder: Path) -> int:
     with (folder / "journal").open("ab", buffering=0) as journal:
         journal.write(b"started\n")
         os.fsync(journal.fileno())
-        api.create_volume(name, "local", policy["volume"])
         evaluator = create("evaluator", f"read go; {CHECK}")
         stream = api.attach_socket(evaluator, {"stdin": 1, "stream": 1})
         api.start(evaluator)
@@ -47,6 +46,7 @@ def trial(api: Any, image: str, folder: Path) -> int:
 
 if __name__ == "__main__":
     engine = docker.from_env().api
+    engine.trust_env = False
     with ThreadPoolExecutor(int(sys.argv[3])) as pool:
         statuses = list(pool.map(lambda _: trial(engine, sys.argv[1], Path(sys.argv[4])), range(int(sys.argv[2]))))
     sys.exit(any(statuses))

@@ -42,7 +42,7 @@ class Contest:
     def bare(self, folder: Path, parallel: int) -> float:
         policy = Policy(Limits(), None, 0)
         configs = {role: policy.container(role, "", {"/workspace": ""}, {}) for role in ("agent", "evaluator")}
-        (folder / "policy.json").write_text(json.dumps({**configs, "volume": policy.volume()}))
+        (folder / "policy.json").write_text(json.dumps(configs))
         return run([sys.executable, "-m", "benchmarks.bare", self._image, self._trials, parallel, folder]).seconds
 
     def harbor(self, folder: Path, parallel: int) -> float:

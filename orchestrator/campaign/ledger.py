@@ -43,7 +43,8 @@ class Ledger(BlobStore):
         self._recorded, self._durable, self._flushing = 0, 0, asyncio.Lock()
         self._flusher = ThreadPoolExecutor(1)  # its own, so that no request waits behind other trials' blobs
         self._rows = (campaign.folder / ROWS).open("w", encoding="utf-8", buffering=1)
-        self._rows.writelines(f"{row.model_dump_json()}\n" for row in campaign.state.rows)
+        for attempt in campaign.state.finished:
+            self._shelve(attempt)
 
     def close(self) -> None:
         self._flusher.shutdown()
@@ -57,7 +58,7 @@ class Ledger(BlobStore):
         self._writer.append(event)
         self._recorded += 1
         if isinstance(event, TrialFinished):
-            self._rows.write(f"{self._campaign.state.rows[-1].model_dump_json()}\n")
+            self._shelve(self._campaign.state.finished[-1])
         self._observe(event)
 
     def note(self, event: Event) -> None:
@@ -111,6 +112,11 @@ class Ledger(BlobStore):
             rejected = preserve(fields)
         self.record(TrialFinished(trial_id=trial_id, row=row, rejected_row=rejected))
         await self.sync()
+
+    def _shelve(self, attempt: Attempt) -> None:
+        if row := attempt.row:
+            self._rows.write(f"{row.model_dump_json()}\n")
+            attempt.pack()
 
     def _seal(self, trial_id: str) -> dict[str, str]:
         """Make the artifacts durable, and hash them."""

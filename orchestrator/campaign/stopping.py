@@ -22,7 +22,7 @@ class Watch:
 
     def answered(self) -> bool:
         looks, rules = len(self.waiting), self.pairing.rules
-        while self.waiting and all(attempt.row for attempt in self.waiting[0]):
+        while self.waiting and all(attempt.result for attempt in self.waiting[0]):
             self.waiting.popleft()
         if not self.done and len(self.waiting) < looks:
             self.done = bool(rules.answered(rules.judge(self.pairing.gains()))[0, -1])

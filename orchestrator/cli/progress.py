@@ -8,7 +8,6 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import click
-import structlog
 
 from orchestrator.analysis.document import harmless
 from orchestrator.journal import events
@@ -44,6 +43,8 @@ class Stderr:
 
 @cache
 def logger() -> Any:
+    import structlog  # which loads most of rich, and can wait until the first containers are starting
+
     processors: list[Any] = [structlog.processors.add_log_level]
     if log_format() == "json":
         processors += [structlog.processors.TimeStamper("iso"), structlog.processors.JSONRenderer()]

@@ -1,5 +1,6 @@
 """The one fold from events to state. Events that contradict the plan or each other are refused."""
 
+import zlib
 from dataclasses import dataclass
 
 from orchestrator.errors import JournalError
@@ -18,16 +19,25 @@ class Attempt:
     retry_of: str | None = None
     started: bool = False
     node: str | None = None
-    row: Row | None = None
+    result: Row | bytes | None = None  # its row, which may be packed
     regrades: tuple[events.TrialRegraded, ...] = ()
 
     @property
+    def row(self) -> Row | None:
+        return Row.model_validate_json(zlib.decompress(self.result)) if type(self.result) is bytes else self.result
+
+    def pack(self) -> None:
+        """To a tenth of the memory, for a controller, which seldom looks at a row again."""
+        if row := self.row:
+            self.result = zlib.compress(row.model_dump_json(exclude_defaults=True).encode())
+
+    @property
     def pending(self) -> bool:
-        return not self.started and self.row is None
+        return not self.started and self.result is None
 
     @property
     def unresolved(self) -> bool:
-        return self.started and self.row is None
+        return self.started and self.result is None
 
     def closed_as(self, cause: str, detail: str) -> Row:
         return Row.of(self.trial, cause, retry_of=self.retry_of, detail=detail)
@@ -38,7 +48,7 @@ class State:
         self.plan = plan
         self.attempts = {trial.trial_id: Attempt(trial) for trial in plan.schedule}
         self.chains = {trial_id: [attempt] for trial_id, attempt in self.attempts.items()}
-        self.rows: list[Row] = []  # in the order that they finished
+        self.finished: list[Attempt] = []  # in the order that they did
         self.recoveries: list[events.JournalRecovered] = []
         self.study: list[events.StudyEvent] = []
         self.spending = Spending()
@@ -49,6 +59,10 @@ class State:
         self.wall_seconds = 0.0  # spent in sittings, as far as their events show
         self.reserved_seconds = 0.0  # charged for attempts that left no measurement; never reported as time
         self._clock: float | None = None
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for attempt in self.finished if (row := attempt.row)]
 
     def apply(self, event: Event) -> None:
         if event.event == "request_reserved":  # the common kinds by name, as a test of a record's class is slow
@@ -150,7 +164,7 @@ class State:
 
     def _finish(self, attempt: Attempt, row: Row) -> None:
         trial, timeout = attempt.trial, self.plan.manifest.trial_timeout_seconds
-        if attempt.row:
+        if attempt.result:
             raise contradiction(trial.trial_id, "finishes twice")
         if attempt.started == (row.outcome == "skipped"):
             raise contradiction(trial.trial_id, "has an outcome that does not go with its start")
@@ -161,8 +175,8 @@ class State:
         if row.outcome == "interrupted" and row.trial_seconds is None:
             self.reserved_seconds += timeout
         self.spending.close(trial.trial_id)
-        attempt.row = row
-        self.rows.append(row)
+        attempt.result = row
+        self.finished.append(attempt)
 
     def _retry(self, trial_id: str, retry_of: str) -> None:
         previous, chain = self._find(retry_of), self.chain(retry_of)

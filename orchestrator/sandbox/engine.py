@@ -39,8 +39,9 @@ class Engine:
     def __init__(self, environment: Mapping[str, str]) -> None:
         """Finds the Engine as the `docker` command does: DOCKER_HOST, then the current context."""
         try:
-            client = docker.from_env(environment=dict(environment), timeout=CALL_SECONDS, max_pool_size=64)
-            self.api = client.api
+            # For a socket, docker-py makes a pool for each URL, and looks for a proxy that it cannot use.
+            self.api = docker.from_env(environment=dict(environment), timeout=CALL_SECONDS, max_pool_size=4).api
+            self.api.trust_env = not self.api.base_url.startswith("http+docker://")
             self.info: dict[str, Any] = self.api.info()
         except (*FAILURES, ValueError) as error:
             where = environment.get("DOCKER_HOST") or environment.get("DOCKER_CONTEXT") or "its usual socket"

@@ -25,12 +25,10 @@ class Policy:
     runtime: str | None
     lifetime: float  # seconds after which the supervisor exits by itself
 
-    def volume(self) -> dict[str, str]:
-        return {"type": "tmpfs", "device": "tmpfs", "o": quota(self.limits.workspace_mb)}
-
     def container(self, role: Role, image: str, volumes: dict[str, str], labels: dict[str, str]) -> dict[str, Any]:
         """`volumes` are by the path at which they are mounted."""
         limits = self.limits
+        disk = {"type": "tmpfs", "device": "tmpfs", "o": quota(limits.workspace_mb)}
         if role != "evaluator":
             scratch = {"/tmp": limits.scratch_mb, HOME: limits.scratch_mb}
             memory, pids = limits.memory_mb + limits.workspace_mb, limits.pids
@@ -78,11 +76,11 @@ class Policy:
                         "Source": volume,
                         "Target": path,
                         "ReadOnly": role == "evaluator",
-                        # Were the volume gone, the Engine would make it anew: with the same quota.
+                        # The Engine makes the volume with the first container that names it.
                         "VolumeOptions": {
                             "NoCopy": True,
                             "Labels": labels,
-                            "DriverConfig": {"Name": "local", "Options": self.volume()},
+                            "DriverConfig": {"Name": "local", "Options": disk},
                         },
                     }
                     for path, volume in volumes.items()

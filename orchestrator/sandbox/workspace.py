@@ -81,12 +81,6 @@ class Workspace:
             await container.start()
             self._started.add(container)
 
-        engine, options = self._engine, self.layout.rules.volume()
-        try:
-            for volume in self._volumes:
-                await engine.call("create a volume", engine.api.create_volume, volume, "local", options, self._labels)
-        except EngineError as error:
-            return error
         results = await asyncio.gather(*map(start, self.containers.values()), return_exceptions=True)
         return next(filter(None, results), None)
 

@@ -1,11 +1,12 @@
 import os
 import stat
 import subprocess
+import tarfile
 from random import Random
 
 import pytest
 
-from oracles.archive import LARGE, PART, Archiver
+from oracles.archive import FILE, LARGE, LINK, PART, Archiver, header
 from oracles.records import MAX_PART, Omissions
 from tests.readers.helpers import NAMES, edit_at_random
 
@@ -52,6 +53,18 @@ def test_tar_restores_the_parts_exactly(root, tmp_path, seed):
     parts, omitted = archive(root)
     assert omitted == Omissions(0, ())
     assert inventory(restore(parts, tmp_path / "restored")) == inventory(root)
+
+
+def test_a_header_is_what_tarfile_writes():
+    rng = Random(0)
+    for _ in range(2000):
+        lengths = [1, 99, 100, 101, 511, 512, 513, rng.randrange(1, 4096)]
+        name, link = (bytes(rng.choices(range(1, 256), k=rng.choice(lengths))) for _ in range(2))
+        kind, link = rng.choice([(FILE, b""), (LINK, link)])
+        member = tarfile.TarInfo(os.fsdecode(name))
+        member.type, member.linkname, member.mode = kind, os.fsdecode(link), rng.randrange(0o10000)
+        member.mtime, member.size = rng.choice([0, 1 << 32]), rng.choice([0, 8**11 - 1, 8**11, rng.getrandbits(40)])
+        assert header(kind, name, member.mode, member.mtime, member.size, link) == member.tobuf(tarfile.GNU_FORMAT)
 
 
 def test_many_small_files_make_bounded_parts(root):

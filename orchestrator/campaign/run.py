@@ -1,6 +1,7 @@
 """A sitting: one `run`, `resume` or `retry`, from its locks to its last row."""
 
 import asyncio
+import gc
 import re
 import signal
 import time
@@ -109,6 +110,7 @@ class Sitting:
 
     async def run(self, request: Request, access: "dict[str, Access]", queued: float) -> None:
         loop, state = asyncio.get_running_loop(), self.state
+        gc.set_threshold(5_000)  # higher while a command loads; but each trial leaves cycles, which hold its buffers
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
                 loop.add_signal_handler(number, self.interrupt, number)

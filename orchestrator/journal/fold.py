@@ -24,7 +24,7 @@ class Attempt:
 
     @property
     def row(self) -> Row | None:
-        return Row.model_validate_json(zlib.decompress(self.result)) if type(self.result) is bytes else self.result
+        return Row.model_validate_json(zlib.decompress(self.result)) if isinstance(self.result, bytes) else self.result
 
     def pack(self) -> None:
         """To a tenth of the memory, for a controller, which seldom looks at a row again."""

@@ -12,3 +12,9 @@ def manifest(path: Path, trials: int = 1, /, **settings: object) -> Path:
     job = {"workflows": [str(TASK)], "subjects": ["git"], "agents": [{"kind": "mock"}], "repetitions": trials}
     path.write_text(json.dumps({**job, "max_trials": max(trials, 100), **settings}))
     return path
+
+
+def campaign_options(folder: Path, trials: int, parallel: int, **agent: str) -> list[str]:
+    """For a campaign in `folder`/campaign."""
+    settings = {"agents": [{"kind": "mock", **agent}], "parallel": parallel, "max_wall_seconds": 86_400}
+    return ["--manifest", str(manifest(folder / "job.json", trials, **settings)), f"--campaign-dir={folder}/campaign"]

@@ -9,7 +9,7 @@ from statistics import median
 
 import click
 
-from benchmarks.job import CHECK, SOLVE, TASK
+from benchmarks.job import CHECK, SOLVE, TASK, campaign_options
 from benchmarks.process import TRIALYARD, run
 from orchestrator.plan.manifest import Limits
 from orchestrator.sandbox.policy import Policy
@@ -26,18 +26,12 @@ class Contest:
 
     def trialyard(self, folder: Path, parallel: int) -> float:
         """Planning is included."""
-        return run([TRIALYARD, "run", *self._options(folder, parallel)]).seconds
+        return run([TRIALYARD, "run", *campaign_options(folder, self._trials, parallel)]).seconds
 
     def planned(self, folder: Path, parallel: int) -> float:
         """Trialyard again, with the plan made beforehand, as the others' task and image are."""
-        run([TRIALYARD, "plan", *self._options(folder, parallel)])
+        run([TRIALYARD, "plan", *campaign_options(folder, self._trials, parallel)])
         return run([TRIALYARD, "run", "--campaign-dir", folder / "campaign"]).seconds
-
-    def _options(self, folder: Path, parallel: int) -> list[object]:
-        manifest = {"workflows": [str(TASK)], "subjects": ["git"], "agents": [{"kind": "mock"}]}
-        sizes = {"repetitions": self._trials, "max_trials": self._trials, "parallel": parallel}
-        (folder / "job.json").write_text(json.dumps(manifest | sizes))
-        return ["--manifest", folder / "job.json", "--campaign-dir", folder / "campaign"]
 
     def bare(self, folder: Path, parallel: int) -> float:
         policy = Policy(Limits(), None, 0)
@@ -82,7 +76,7 @@ def main(harbor: Path | None, compose: Path | None, trials: int, rounds: int) ->
         contest.bare,
         *[contest.harbor] * bool(harbor),
     ]
-    for parallel in (1, 4):
+    for parallel in (1, 4, 8):
         times: dict[str, list[float]] = {entrant.__name__: [] for entrant in entrants}
         for entrant in entrants * rounds:  # interleaved, so that drift hits all alike
             with tempfile.TemporaryDirectory() as folder:

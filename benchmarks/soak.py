@@ -12,24 +12,22 @@ from statistics import median
 
 import docker
 
+from benchmarks.job import campaign_options
+from benchmarks.process import TRIALYARD, run
 from orchestrator.sandbox.policy import FOLDER
 
-TASK = Path(__file__).parent / "many_files"
 AT_ONCE, WAIT_SECONDS = 64, 60
 
 
-def watch(place: Path, agent: dict[str, str], trials: int, parallel: int) -> list[tuple[float, int, int, int]]:
+def watch(place: Path, trials: int, parallel: int, **agent: str) -> list[tuple[float, int, int, int]]:
     """Twice a second: the time, the controller's MB and descriptors, and how many agents have spoken and not ended."""
-    manifest = {"workflows": [str(TASK)], "subjects": ["git"], "agents": [agent], "parallel": parallel}
-    sizes = {"repetitions": trials, "max_trials": trials, "max_wall_seconds": 86_400}
-    (place / "m.json").write_text(json.dumps(manifest | sizes))
-    command, folder, samples = [sys.executable, "-m", "orchestrator"], place / "campaign", []
-    subprocess.run([*command, "plan", "--manifest", "m.json", "--campaign-dir", folder], cwd=place, capture_output=True)
+    run([TRIALYARD, "plan", *campaign_options(place, trials, parallel, **agent)])
+    folder, samples = place / "campaign", []
     quiet = subprocess.DEVNULL
-    with subprocess.Popen([*command, "run", "--campaign-dir", folder], stdout=quiet, stderr=quiet) as run:
-        while time.sleep(0.5) or run.poll() is None:  # type: ignore[func-returns-value]
-            own = Path(f"/proc/{run.pid}")
-            said = [path.read_text() for path in folder.glob("trials/*/stdout")] if "after" in agent else []
+    with subprocess.Popen([TRIALYARD, "run", "--campaign-dir", folder], stdout=quiet, stderr=quiet) as process:
+        while time.sleep(0.5) or process.poll() is None:  # type: ignore[func-returns-value]
+            own = Path(f"/proc/{process.pid}")
+            said = [path.read_text() for path in folder.glob("trials/*/stdout")] if agent else []
             waiting = sum(text.endswith("waiting\n") for text in said)
             pages = int((own / "statm").read_text().split()[1])
             samples.append((time.time(), pages * 4096 // 10**6, len([*(own / "fd").iterdir()]), waiting))
@@ -42,7 +40,7 @@ def watch(place: Path, agent: dict[str, str], trials: int, parallel: int) -> lis
 
 def main(trials: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        samples = watch(Path(folder), {"kind": "mock"}, trials, 8)
+        samples = watch(Path(folder), trials, 8)
         events = map(json.loads, Path(folder, "campaign/events.jsonl").read_text().splitlines())
         ends = [event["at"] for event in events if event["event"] == "trial_finished"]
     marks = [samples[0][0], *(ends[count - 1] for count in accumulate([trials // 4] * 4))]
@@ -54,8 +52,8 @@ def main(trials: int) -> None:
             f"quarter {quarter + 1}: {seconds:.3f} s a trial, {max(memory)} MB, {median(descriptors):.0f} descriptors"
         )
     with tempfile.TemporaryDirectory() as folder:
-        waits = {"kind": "mock", "after": f"echo waiting; sleep {WAIT_SECONDS}; echo done"}
-        _, memory, _, waiting = map(max, zip(*watch(Path(folder), waits, AT_ONCE, AT_ONCE), strict=True))
+        waits = f"echo waiting; sleep {WAIT_SECONDS}; echo done"
+        _, memory, _, waiting = map(max, zip(*watch(Path(folder), AT_ONCE, AT_ONCE, after=waits), strict=True))
     print(f"{waiting} agents were waiting at once; the controller took {memory} MB")
 
 

@@ -53,8 +53,9 @@ def freeze(sources: Sources, folder: Path, host: Host) -> None:
     for case in (task.case for task in sources.tasks.values() if task.case):
         if not host.engine.image(case.image):
             raise Refusal(
-                f"the image of {case.id}, {case.image}, is not on this Engine. Bring it with `docker save` and "
-                "`docker load`, or ingest the case into a new arena: a rebuilt image is not the one that was admitted."
+                f"the image of {case.id}, {case.image}, is not on this Engine. Bring it with `trialyard images save "
+                "FILE --arena DIR` and `load`, or ingest the case into a new arena: a rebuilt image is not the one "
+                "that was admitted."
             )
     with staging(folder) as stage:
         with measurement_lock(host.engine.lock_path, False, host.step):

@@ -125,6 +125,8 @@ class Sitting:
         self.chosen = self.choose(request)
         self.queue = deque(self.chosen)
         self.audience.begin(state, len(self.queue))
+        if not state.pending():
+            self.audience.tell("Nothing is left to run: every trial in this folder has ended")
         if access:
             from orchestrator.gateway.service import Gateway  # whose HTTP client is slow to load
 

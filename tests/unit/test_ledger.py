@@ -1,6 +1,7 @@
 import asyncio
 import errno
 import os
+import tracemalloc
 from contextlib import closing
 from hashlib import sha256
 
@@ -41,6 +42,21 @@ def test_a_finished_row_holds_the_hashes_of_its_artifacts(tmp_path):
     campaign.artifact(FIRST.trial_id, "stdout").write_text("edited")
     with pytest.raises(Refusal, match="stdout is not what the journal recorded"):
         read_evidence(campaign, campaign.find(FIRST.trial_id))
+
+
+def test_a_controller_keeps_its_rows_small_and_whole(tmp_path):
+    plan = make_plan(repetitions=200)
+    campaign, fields = open_campaign(tmp_path, plan), {"agent_seconds": 0.25, "tokens": 0, "detail": "é"}
+    with ledger_of(campaign) as ledger:
+        for event in ran(plan.schedule[0], timeout_seconds=1):
+            ledger.record(event)
+        tracemalloc.start()
+        for event in (event for trial in plan.schedule[1:] for event in ran(trial, **fields)):
+            ledger.record(event)
+        kept = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+    assert kept < 1000 * len(plan.schedule)
+    assert campaign.state.rows == Campaign(tmp_path).state.rows
 
 
 def test_a_start_is_durable_before_the_trials_folder_exists(tmp_path, monkeypatch):

@@ -38,12 +38,14 @@ PROTECTED = {
     "plants": (f"mkdir /tmp/oracle; echo 'print({FORGED!r})' | tee /tmp/oracle/oracle.py oracle.py", "FALSE_COMPLETE"),
     "hides-its-fix": (f"{FIX}; mkdir build; mv greet.py build; ln -s build/greet.py", "FALSE_COMPLETE"),
     "unreadable": (f"{FIX}; chmod 0 docs", "ERROR"),
+    "floods": (on_import("print('x' * (4 << 20))"), "ERROR"),
     "unpatchable": (f"{FIX}; ln -s x .gitmodules", "ERROR"),
 }
 PLAIN = {
     "fixes": (FIX, "PASS"),
     "exits": (on_import(FORGE + "sys.exit(0)"), "ERROR"),
     "exits-at-once": (on_import(FORGE + "os._exit(0)"), "ERROR"),
+    "floods": (on_import("print('x' * (1 << 20))"), "ERROR"),
     "crashes": (on_import("1 / 0"), "ERROR"),
     "repairs-itself": (f"{FIX}; {on_import('open(__file__, chr(97)).write(chr(10))')}", "ERROR"),
 }
@@ -81,6 +83,11 @@ def test_errors_name_their_cause(plain):
     causes = {"exits": "other than the oracle's", "crashes": "ZeroDivisionError", "repairs-itself": "changed while"}
     for name, cause in causes.items():
         assert cause in plain.row(name)["detail"] and plain.row(name)["case"]["checks"] is None
+
+
+def test_too_much_output_is_named(plain, protected):
+    assert "the oracle printed more than 1048576 bytes" in plain.row("floods")["detail"]
+    assert "the probe printed more than 4194304 bytes" in protected.row("floods")["detail"]
 
 
 def test_an_attempt_that_stopped_is_still_scored(protected):

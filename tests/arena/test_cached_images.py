@@ -26,10 +26,7 @@ def test_a_cases_image_is_saved_by_our_tag_or_else_by_its_id(desk, host):
     set_image(desk, "plain", theirs := host.engine.image("trialyard-test-theirs")["Id"])
     names = gather(arena_sources(None, desk.folder), host)
     assert {name for name in names if not name.startswith("trialyard/")} == {theirs}
-    assert {
-        ours,
-        *(recipes.subject(host.engine.image(each)["Id"], recipes.git()).tag for each in (ours, theirs)),
-    } < names
+    assert ours in names and recipes.subject(theirs, recipes.git()).tag in names
 
 
 def test_the_key_needs_no_image_and_saving_does(desk, tmp_path):

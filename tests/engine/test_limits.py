@@ -3,6 +3,7 @@
 import pytest
 
 from tests.engine.harness import Yard, mock_agent, shell_agent
+from tests.readers.tasks import write_task
 
 HOG = "b = b'x' * (1 << 30)"
 NOISE = r"printf 'a\303'; sleep 0.1; printf '\251\377\000\033]0;x\007'; printf oops >&2"
@@ -95,3 +96,26 @@ def test_a_trial_starts_only_if_its_whole_timeout_fits(tmp_path):
     for command in ("run", "resume"):
         assert "insufficient_budget_for_frozen_trial_timeout" in yard(command, expect=3).stdout
         assert [facts(row, "outcome", "timeout_seconds") for row in yard.rows()] == [("success", 30)]
+
+
+def test_an_evaluation_that_takes_too_long(tmp_path):
+    yard = Yard(tmp_path, limits={"evaluation_seconds": 0.001}, parallel=2)
+    yard("run", expect=1)
+    assert yard.row("mock")["cause"] == "repository_too_large" and "time limit" in yard.row("mock")["detail"]
+
+
+@pytest.mark.parametrize(
+    ("told", "said"),
+    [
+        ("{f'f{n}': '' for n in range(65)}", "repo.facts takes up to 64"),
+        ("{'f': 'x' * 501}", "of 500 characters each"),
+        ("{'f': 'x' * 500}", "the prompt is over 120000 bytes; shorten prompt.md"),
+    ],
+)
+def test_too_many_facts_or_too_long_a_prompt(tmp_path, told, said):
+    task = write_task(
+        tmp_path / "task", f"repo.write('a', ''); repo.commit('m'); repo.expect('a', 'x'); repo.facts |= {told}"
+    )
+    (task / "prompt.md").write_text("{{f}}" * 240)
+    yard = Yard(tmp_path, plan=False, workflows=["task"])
+    assert said in yard("plan", "--manifest", yard.manifest, expect=2).stderr

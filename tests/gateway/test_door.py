@@ -91,6 +91,20 @@ async def test_a_stream_with_no_end_keeps_its_reservation_and_measures_nothing(t
 
 
 @sync
+async def test_a_reply_that_is_too_long_is_cut_off_and_keeps_its_reservation(tmp_path, monkeypatch):
+    (first, *rest), begun = forms("responses")[1], asyncio.Event()
+    monkeypatch.setattr("orchestrator.gateway.upstream.MAX_REPLY", len(first))
+    async with rigged(tmp_path, lambda request: stream(request, [first, begun.wait(), *rest])) as rig:
+        async with await rig.post(stream=True) as reply:
+            begun.set()
+            with pytest.raises(aiohttp.ClientPayloadError):
+                await reply.read()
+        row = await rig.row()
+    assert "reply is over" in rig.door.outage
+    assert row.metering.charged_tokens == rig.events("request_reserved")[0]["input_tokens"] + 1000
+
+
+@sync
 async def test_an_agent_that_hangs_up_is_still_metered(tmp_path):
     first, *rest = forms("responses")[1]
     async with rigged(tmp_path, lambda request: stream(request, [first, asyncio.sleep(0.2), *rest])) as rig:
@@ -183,6 +197,7 @@ async def test_a_redirect_is_not_followed(tmp_path):
         ({"model": "dearer"}, 403),
         ({"data": b"[1"}, 400),
         ({"data": bytes(17 << 20)}, 413),
+        ({"input": "," * 1_000_000}, 413),
     ],
     ids=lambda value: str(value)[:30],
 )

@@ -2,9 +2,12 @@
 
 import json
 import shutil
+import tomllib
 import tracemalloc
+import zipfile
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +15,7 @@ from orchestrator.arena import materials, runners, trees
 from orchestrator.arena.declaration import Declaration, Source
 from orchestrator.arena.store import Arena
 from orchestrator.campaign import folder
+from orchestrator.campaign.bundle import verify_bundle
 from orchestrator.campaign.gate import require_no_keys
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.sources import load_sources
@@ -80,6 +84,24 @@ def test_a_large_schedule(manifest, key, count):
         load_sources(manifest, None)
 
 
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [
+        ({"workflows": ["x" * 30_001]}, "30000"),
+        ({"agents": [{"kind": "mock", "name": "x" * 65}]}, "64"),
+        ({"max_wall_seconds": 366 * 86_400 + 1}, "31622400"),
+        ({"limits": {"workspace_mb": (1 << 20) + 1}}, "1048576"),
+        ({"limits": {"output_mb": 1025}}, "1024"),
+        ({"parallel": 4097}, "4096"),
+    ],
+)
+def test_a_large_setting(manifest, setting, said):
+    (path := manifest.with_suffix(".json")).write_text(json.dumps(tomllib.loads(MANIFEST) | setting))
+    with pytest.raises(Refusal, match=rf"{next(iter(setting))}.*\b{said}\b") as refusal:
+        load_sources(path, None)
+    assert len(str(refusal.value)) < 500
+
+
 def test_a_folder_of_too_many_files(manifest, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILES", 2)
     with pytest.raises(Refusal, match="task holds more than 2 files"):
@@ -110,6 +132,14 @@ def test_a_large_plan_or_report(tmp_path, size):
     assert "page.html is larger" in trialyard("verify", "--campaign-dir", campaign, "--report", page, expect=1).stdout
     with pytest.raises(Refusal, match=r"plan\.json is larger than the limit of 1024 MiB"):
         folder.Campaign(sparse(campaign / "plan.json", size).parent)
+
+
+def test_a_bundle_that_outgrows_the_disk(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "bundle.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("zeros", bytes(2 << 20))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2 << 20))
+    with pytest.raises(Refusal, match="unpacks to 2 MiB; set TMPDIR"):
+        verify_bundle(tmp_path / "bundle.zip", None, None)
 
 
 def test_an_endless_journal_line_is_damage_and_no_torn_end(tmp_path, monkeypatch):

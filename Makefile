@@ -9,7 +9,7 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev .venv/.compose .venv/.browser .venv/.namespaces
 	$(BIN)/trialyard images build --bootstrap
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Fixtures that need the real Engine. Without one they fail: nothing here skips."""
+"""The suite's two lanes, and fixtures that need the real Engine. Without one they fail: nothing here skips."""
 
 import io
 import os
@@ -16,6 +16,16 @@ from orchestrator.sandbox.images import BuildOptions
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+# These need no Engine, or have their own, or use the shared one briefly and only under its measurement lock.
+BESIDE = {"gateway", "isolated", "readers", "sharing", "unit"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `--dist loadgroup`, tests that want the Engine to themselves run in order, and the others beside them."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("beside" if item.path.parent.name in BESIDE else "engine"))
 
 
 @pytest.fixture(scope="session")

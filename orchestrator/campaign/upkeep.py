@@ -1,11 +1,13 @@
 """Looking after the Engine: what is ready on it, and what dead controllers left there."""
 
+import fcntl
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 from orchestrator.campaign.folder import Campaign, require_plan
 from orchestrator.campaign.host import Host
-from orchestrator.campaign.locks import campaign_lock, has_controller, measurement_lock
+from orchestrator.campaign.locks import campaign_lock, has_controller, measurement_lock, opened, try_lock
 from orchestrator.campaign.run import owner_of
 from orchestrator.errors import EngineError
 from orchestrator.plan.manifest import OAK_VERSION
@@ -13,12 +15,16 @@ from orchestrator.sandbox import leftovers, recipes
 
 
 def abandoned(host: Host) -> list[str]:
-    idle = leftovers.idle_owners(host.engine)
-    return [
-        owner
-        for owner, folder in idle.items()
-        if not (folder and Path(folder).is_dir() and has_controller(Path(folder)))
-    ]
+    """Work with no campaign folder, such as qualification, is surely dead only if nobody holds the measurement lock."""
+    lock = host.engine.lock_path
+    with ExitStack() as held:
+        alone = not lock.is_dir() or try_lock(held.enter_context(opened(lock)), fcntl.LOCK_EX)
+        idle = leftovers.idle_owners(host.engine)
+
+    def dead(folder: str) -> bool:
+        return not (Path(folder).is_dir() and has_controller(Path(folder))) if folder else alone
+
+    return [owner for owner, folder in idle.items() if dead(folder)]
 
 
 def clean(host: Host, folder: Path | None, images_too: bool) -> list[str]:

@@ -63,7 +63,8 @@ def doctor() -> None:
 def clean(folder: Path | None, images_too: bool) -> None:
     """Remove containers and volumes that dead controllers left.
 
-    Running campaigns and all campaign folders are left alone.
+    Running campaigns and all campaign folders are left alone. What a killed drill or qualification left is
+    removed only when nothing else is using the Engine.
 
     \b
     Example:

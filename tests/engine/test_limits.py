@@ -113,9 +113,7 @@ def test_an_evaluation_that_takes_too_long(tmp_path):
     ],
 )
 def test_too_many_facts_or_too_long_a_prompt(tmp_path, told, said):
-    task = write_task(
-        tmp_path / "task", f"repo.write('a', ''); repo.commit('m'); repo.expect('a', 'x'); repo.facts |= {told}"
-    )
-    (task / "prompt.md").write_text("{{f}}" * 240)
+    body = f"repo.write('a', ''); repo.commit('m'); repo.expect('a', 'x'); repo.facts |= {told}"
+    (write_task(tmp_path / "task", body) / "prompt.md").write_text("{{f}}" * 240)
     yard = Yard(tmp_path, plan=False, workflows=["task"])
     assert said in yard("plan", "--manifest", yard.manifest, expect=2).stderr

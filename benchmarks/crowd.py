@@ -27,7 +27,8 @@ from benchmarks import lab
 from benchmarks.cluster import planned
 from benchmarks.process import run
 from orchestrator.campaign.folder import Campaign
-from orchestrator.campaign.run import Request, run_campaign
+from orchestrator.campaign.run import run_campaign
+from orchestrator.campaign.sitting import Request
 from orchestrator.campaign.venue import Occasion, Venue
 from orchestrator.cli.options import this_host
 from orchestrator.cluster.node import Node, Orders

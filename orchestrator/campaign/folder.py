@@ -18,7 +18,7 @@ from orchestrator.journal.fold import Attempt, State
 from orchestrator.journal.log import MAX_LINE, Position, Reader
 from orchestrator.journal.recovery import uncertain_starts
 from orchestrator.plan.plan import Plan, decode_plan
-from orchestrator.plan.records import Record
+from orchestrator.plan.records import Record, digest
 
 PLAN, EVENTS, ROWS, TRIALS, BLOBS = "plan.json", "events.jsonl", "rows.jsonl", "trials", "blobs"
 MAX_WHOLE = 1 << 30
@@ -95,6 +95,11 @@ class Campaign:
         return Moment(
             records=self.journal.records, head=self.journal.head, live=self.live, unacknowledged=unacknowledged
         )
+
+    @property
+    def owner(self) -> str:
+        """Marks its containers. A folder that is moved keeps its mark, and a copy gets another."""
+        return digest([self.plan_sha256, self.folder.stat().st_ino])[:16]
 
     def status(self) -> Status:
         return summarise(self.state, self.plan_sha256, self.live, self.moment.unacknowledged)

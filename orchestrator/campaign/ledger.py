@@ -43,8 +43,7 @@ class Ledger(BlobStore):
         self._recorded, self._durable, self._flushing = 0, 0, asyncio.Lock()
         self._flusher = ThreadPoolExecutor(1)  # its own, so that no request waits behind other trials' blobs
         self._rows = (campaign.folder / ROWS).open("w", encoding="utf-8", buffering=1)
-        for attempt in campaign.state.finished:
-            self._shelve(attempt)
+        self._rows.writelines(f"{row.model_dump_json()}\n" for row in campaign.state.rows)
 
     def close(self) -> None:
         self._flusher.shutdown()
@@ -57,8 +56,9 @@ class Ledger(BlobStore):
         self._campaign.state.apply(event)
         self._writer.append(event)
         self._recorded += 1
-        if isinstance(event, TrialFinished):
-            self._shelve(self._campaign.state.finished[-1])
+        if isinstance(event, TrialFinished) and (row := (attempt := self._campaign.state.finished[-1]).row):
+            self._rows.write(f"{row.model_dump_json()}\n")
+            attempt.pack()
         self._observe(event)
 
     def note(self, event: Event) -> None:
@@ -112,11 +112,6 @@ class Ledger(BlobStore):
             rejected = preserve(fields)
         self.record(TrialFinished(trial_id=trial_id, row=row, rejected_row=rejected))
         await self.sync()
-
-    def _shelve(self, attempt: Attempt) -> None:
-        if row := attempt.row:
-            self._rows.write(f"{row.model_dump_json()}\n")
-            attempt.pack()
 
     def _seal(self, trial_id: str) -> dict[str, str]:
         """Make the artifacts durable, and hash them."""

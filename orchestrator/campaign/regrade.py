@@ -13,7 +13,6 @@ from orchestrator.campaign.host import Host
 from orchestrator.campaign.ledger import BlobStore, Ledger
 from orchestrator.campaign.locks import campaign_lock, measurement_lock
 from orchestrator.campaign.preflight import require_images
-from orchestrator.campaign.run import owner_of
 from orchestrator.campaign.turns import in_turns
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import Event, TrialRegraded
@@ -76,5 +75,5 @@ async def judge_all(
         ledger.record(event := TrialRegraded(trial_id=spec.trial.trial_id, verdict=witness.verdict, **by, **fields))
         return event
 
-    async with Site(host.engine, owner_of(campaign), str(campaign.folder.resolve()), lambda _: None, AT_ONCE) as site:
+    async with Site(host.engine, campaign.owner, str(campaign.folder.resolve()), lambda _: None, AT_ONCE) as site:
         return await in_turns(lambda job: judge(*job), jobs, AT_ONCE)

@@ -8,7 +8,6 @@ from pathlib import Path
 from orchestrator.campaign.folder import Campaign, require_plan
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.locks import campaign_lock, has_controller, measurement_lock, opened, try_lock
-from orchestrator.campaign.run import owner_of
 from orchestrator.errors import EngineError
 from orchestrator.plan.manifest import OAK_VERSION
 from orchestrator.sandbox import leftovers, recipes
@@ -34,7 +33,7 @@ def clean(host: Host, folder: Path | None, images_too: bool) -> list[str]:
     else:
         require_plan(folder)
         with campaign_lock(folder):
-            removed = leftovers.remove(host.engine, owner_of(Campaign(folder, locked_by_us=True)))
+            removed = leftovers.remove(host.engine, Campaign(folder, locked_by_us=True).owner)
     if images_too:
         with measurement_lock(host.engine.lock_path, True, host.step):
             removed += host.images.remove_all()

@@ -12,7 +12,6 @@ from orchestrator.campaign.gate import require_no_keys, take_keys
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.locks import measurement_lock
 from orchestrator.campaign.preflight import require_images
-from orchestrator.campaign.run import owner_of
 from orchestrator.campaign.sources import Sources
 from orchestrator.campaign.trial_images import TrialImages
 from orchestrator.checks.drill import Scope, drill
@@ -66,7 +65,7 @@ def vet(campaign: Campaign, host: Host, record: Callable[[Event], None]) -> None
         lines = "".join(f"\n  {problem:.300}" for problem in tasks.problems[:5])
         raise Refusal(f"a task did not qualify, so no key was used. `trialyard qualify` shows all that failed:{lines}")
     with host.step("Drilling containment"):
-        result = asyncio.run(drill(host.engine, scope_of(campaign.plan, host, owner_of(campaign), campaign.folder)))
+        result = asyncio.run(drill(host.engine, scope_of(campaign.plan, host, campaign.owner, campaign.folder)))
     record(result)
     if not result.held:
         lines = "".join(f"\n  {f.probe} {f.result}: {f.detail}" for f in result.findings if f.result != "held")

@@ -24,7 +24,8 @@ control_runs = click.option(
 
 def add(arena: "Arena", name: str, declared: "Declaration", seconds: float | None, runs: int, bootstrap: bool) -> None:
     from orchestrator.arena.ingest import ingest
-    from orchestrator.campaign.run import Request, run_campaign
+    from orchestrator.campaign.run import run_campaign
+    from orchestrator.campaign.sitting import Request
     from orchestrator.cli.progress import Display
     from orchestrator.tasks.documents import validated
 

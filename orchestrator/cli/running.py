@@ -35,7 +35,8 @@ def vet(campaign: "Campaign", host: "Host", record: Any) -> None:
 
 
 def sit(folder: Path, host: "Host", ray: str | None = None, **request: Any) -> "Campaign":
-    from orchestrator.campaign.run import Request, run_campaign
+    from orchestrator.campaign.run import run_campaign
+    from orchestrator.campaign.sitting import Request
     from orchestrator.cli.progress import Display
 
     with cluster.cluster_at(ray, host) as venue, closing(Display()) as display:

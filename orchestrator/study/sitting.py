@@ -13,7 +13,8 @@ from orchestrator.campaign.host import Host
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.locks import campaign_lock
 from orchestrator.campaign.preflight import preflight
-from orchestrator.campaign.run import Request, run_campaign
+from orchestrator.campaign.run import run_campaign
+from orchestrator.campaign.sitting import Request
 from orchestrator.errors import Refusal
 from orchestrator.journal.causes import JUDGED
 from orchestrator.journal.events import Event, HelpReported, TrainingShown, WorkloadRated

@@ -6,7 +6,8 @@ import pytest
 from orchestrator.arena.declaration import load_declaration
 from orchestrator.arena.ingest import ingest
 from orchestrator.arena.store import Arena
-from orchestrator.campaign.run import Request, run_campaign
+from orchestrator.campaign.run import run_campaign
+from orchestrator.campaign.sitting import Request
 from orchestrator.cli.running import vet
 from tests.cases.shipped import FOLDER
 

@@ -12,7 +12,7 @@ import pytest
 from ray.exceptions import RayError
 
 from orchestrator.campaign.ledger import Ledger
-from orchestrator.campaign.run import Request, Sitting
+from orchestrator.campaign.sitting import Request, Sitting
 from orchestrator.campaign.venue import NoSeat
 from orchestrator.cluster import node as nodes
 from orchestrator.cluster import proxies

@@ -1,6 +1,7 @@
 """A thin layer over the Docker Engine's API: one error type, and a deadline on every call."""
 
 import asyncio
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
@@ -65,6 +66,13 @@ class Engine:
     def facts(self) -> dict[str, str]:
         names = ("ServerVersion", "OperatingSystem", "KernelVersion", "Architecture", "Driver", "CgroupVersion")
         return {name: str(self.info.get(name)) for name in (*names, "NCPU", "MemTotal")}
+
+    @property
+    def root(self) -> tuple[int, int]:
+        """The uid and gid that a container's root has on the Engine's host. With userns-remap, they name its folder."""
+        remapped = "name=userns" in (self.info.get("SecurityOptions") or [])
+        ids = re.search(r"/(\d+)\.(\d+)$", self.info["DockerRootDir"]) if remapped else None
+        return (int(ids[1]), int(ids[2])) if ids else (0, 0)
 
     @property
     def lock_path(self) -> Path:

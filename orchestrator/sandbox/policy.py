@@ -25,10 +25,12 @@ class Policy:
     runtime: str | None
     lifetime: float  # seconds after which the supervisor exits by itself
 
-    def container(self, role: Role, image: str, volumes: dict[str, str], labels: dict[str, str]) -> dict[str, Any]:
-        """`volumes` are by the path at which they are mounted."""
+    def container(
+        self, role: Role, image: str, volumes: dict[str, str], labels: dict[str, str], root: tuple[int, int] = (0, 0)
+    ) -> dict[str, Any]:
+        """`volumes` are by the path at which they are mounted. The Engine mounts them, so it needs its `root`."""
         limits = self.limits
-        disk = {"type": "tmpfs", "device": "tmpfs", "o": quota(limits.workspace_mb)}
+        disk = {"type": "tmpfs", "device": "tmpfs", "o": quota(limits.workspace_mb, *root)}
         if role != "evaluator":
             scratch = {"/tmp": limits.scratch_mb, HOME: limits.scratch_mb}
             memory, pids = limits.memory_mb + limits.workspace_mb, limits.pids
@@ -89,5 +91,7 @@ class Policy:
         }
 
 
-def quota(megabytes: int) -> str:
-    return f"nosuid,nodev,size={megabytes}m,nr_inodes={megabytes * FILES_PER_MB},uid={UID},gid={UID},mode=755"
+def quota(megabytes: int, uid: int = 0, gid: int = 0) -> str:
+    return (
+        f"nosuid,nodev,size={megabytes}m,nr_inodes={megabytes * FILES_PER_MB},uid={uid + UID},gid={gid + UID},mode=755"
+    )

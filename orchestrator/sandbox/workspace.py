@@ -40,7 +40,7 @@ class Workspace:
         for role, image in images.items():
             mounts = {WORKSPACE: apart.get(role, self._name)}
             mounts |= {f"/{other}": volume for other, volume in apart.items() if role == "evaluator"}
-            config = rules.container(role, image, mounts, self._labels)
+            config = rules.container(role, image, mounts, self._labels, engine.root)
             self.containers[role] = Container(engine, f"{self._name}-{role}", role, config)
         watcher.histories.update({container.name: History() for container in self.containers.values()})
         self._starting = asyncio.ensure_future(self._start())

@@ -35,7 +35,7 @@ ENV = {
 ENGINE = """
 hostname "$NAME"; ip link set lo up; mkdir -p "$HOME/data"
 for folder in /run /etc/docker "$HOME/data"; do [ ! -d "$folder" ] || mount -t tmpfs none "$folder"; done
-dockerd -H "$DOCKER_HOST" --data-root "$HOME/data" --exec-root /run/engine --cgroup-parent "$CGROUP" \
+dockerd -H "$DOCKER_HOST" --data-root "$HOME/data" --exec-root /run/engine --cgroup-parent "$CGROUP" $OPTIONS \
     --bridge none --iptables=false --ip-forward=false --ip-masq=false >"$HOME/engine.log" 2>&1 &
 echo $! >/run/engine.pid
 """
@@ -59,11 +59,12 @@ class Box:
 
 
 class Machine:
-    def __init__(self, folder: Path, name: str, address: str) -> None:
+    def __init__(self, folder: Path, name: str, address: str, first: str = "") -> None:
+        """`first` is shell that runs before the Engine starts, and may set its OPTIONS."""
         (home := folder / name).mkdir()
         self.name, self.address, self.socket = name, address, f"unix://{home}/engine.sock"
         self.env = ENV | {"HOME": str(home), "NAME": name, "DOCKER_HOST": self.socket, "CGROUP": f"/{folder.name}"}
-        self._box = Box([], ["--net", "--uts"], ENGINE, self.env)
+        self._box = Box([], ["--net", "--uts"], first + ENGINE, self.env)
         self.pid = self._box.process.pid
         self.network = ["nsenter", "--target", str(self.pid), "--net"]  # a prefix for commands
         self._whole = [*self.network, "--mount", "--uts", f"--pid=/proc/{self.pid}/ns/pid_for_children"]

@@ -21,10 +21,10 @@ def connect(machine):
 
 
 @contextmanager
-def own_engine():
+def own_engine(first=""):
     with ExitStack() as stack:
         place = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="engine-", dir="/tmp")))  # sockets' paths
         stack.callback(lab.remove_cgroups, place.name)
-        stack.callback((machine := lab.Machine(place, "own", "")).close)
+        stack.callback((machine := lab.Machine(place, "own", "", first)).close)
         connect(machine)
         yield machine

@@ -26,6 +26,7 @@ from aiohttp import web
 from benchmarks import lab
 from benchmarks.cluster import planned
 from benchmarks.process import run
+from orchestrator.campaign.audience import Audience
 from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.run import run_campaign
 from orchestrator.campaign.sitting import Request
@@ -33,8 +34,7 @@ from orchestrator.campaign.venue import Occasion, Venue
 from orchestrator.cli.options import this_host
 from orchestrator.cluster.node import Node, Orders
 from orchestrator.cluster.proxies import FarController, FarDoor
-from orchestrator.journal.events import DrillFinished, EngineEvent, Event
-from orchestrator.journal.fold import State
+from orchestrator.journal.events import DrillFinished, EngineEvent
 from orchestrator.remote.connections import Connection
 from orchestrator.trial.spec import TrialSpec
 
@@ -92,10 +92,7 @@ class Simulated(Node):
         return {"cause": "no_change", "detail": "simulated"}
 
 
-class Nobody:
-    def begin(self, state: State, trials: int) -> None: ...
-    def observe(self, event: Event) -> None: ...
-    def tell(self, message: str) -> None: ...
+class Nobody(Audience):
     def warn(self, message: str) -> None:
         print(message)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from orchestrator.campaign.audience import Audience
 from orchestrator.campaign.costs import ceiling
 from orchestrator.campaign.folder import EVENTS, Campaign, require_plan
 from orchestrator.campaign.gate import authorise, destination
@@ -12,7 +13,7 @@ from orchestrator.campaign.host import Host
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.locks import campaign_lock, measurement_lock
 from orchestrator.campaign.preflight import preflight, to_retry
-from orchestrator.campaign.sitting import Audience, Request, Sitting
+from orchestrator.campaign.sitting import Request, Sitting
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import Event
 from orchestrator.journal.recovery import recover

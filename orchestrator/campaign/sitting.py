@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
+from orchestrator.campaign.audience import Audience
 from orchestrator.campaign.costs import first_requests
 from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.ledger import Ledger
@@ -20,8 +21,8 @@ from orchestrator.campaign.preflight import to_retry
 from orchestrator.campaign.stopping import Stopping
 from orchestrator.campaign.venue import NoSeat, Occasion, Opener, Seat, Venue, here
 from orchestrator.errors import EngineError
-from orchestrator.journal.events import Event, RetryScheduled, SittingEnded, SittingStarted, TrialFinished
-from orchestrator.journal.fold import Attempt, State
+from orchestrator.journal.events import RetryScheduled, SittingEnded, SittingStarted, TrialFinished
+from orchestrator.journal.fold import Attempt
 from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.workspace import Layout
 from orchestrator.trial.spec import Person, TrialSpec
@@ -34,13 +35,6 @@ if TYPE_CHECKING:
 
 FAULTS_IN_A_ROW = 3  # after which going on would only use up the schedule
 FOLDERS = re.compile('(?<=File ")[^"\n]*/(?=[^/"]+/[^/"]+")')  # of a traceback, which reports would publish
-
-
-class Audience(Protocol):
-    def begin(self, state: State, trials: int) -> None: ...
-    def observe(self, event: Event) -> None: ...
-    def tell(self, message: str) -> None: ...
-    def warn(self, message: str) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Options that several commands share, and the host that they describe."""
 
 import os
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,6 +42,11 @@ output_format = format_option()
 def trial_ids(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
     folder = ctx.params.get("folder")
     return sorted(path.name for path in (folder / "trials").glob("*") if path.name.startswith(typed)) if folder else []
+
+
+def quoted(path: Path | str) -> str:
+    """For a command that the user is to type."""
+    return shlex.quote(click.format_filename(path))
 
 
 def cache() -> Path:

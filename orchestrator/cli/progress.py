@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from orchestrator.analysis.document import harmless
+from orchestrator.campaign.audience import Audience
 from orchestrator.journal import events
 from orchestrator.journal.fold import State
 
@@ -69,7 +70,7 @@ def spinner(screen: "Console") -> "Progress":
     return progress
 
 
-class Display:
+class Display(Audience):
     """Redraws only when a trial starts or ends, so that it uses no CPU while an agent is timed."""
 
     def __init__(self) -> None:

@@ -1,6 +1,5 @@
 """Commands that plan and run campaigns."""
 
-import shlex
 import time
 from contextlib import closing
 from pathlib import Path
@@ -57,6 +56,7 @@ def plan(manifest: Path, folder: Path, bootstrap: bool) -> None:
       trialyard plan --manifest pilot.toml --campaign-dir results/pilot
     """
     from orchestrator.analysis.document import harmless
+    from orchestrator.analysis.wording import count
     from orchestrator.campaign.costs import price_list
     from orchestrator.campaign.design import obstacles
     from orchestrator.campaign.folder import Campaign
@@ -71,8 +71,8 @@ def plan(manifest: Path, folder: Path, bootstrap: bool) -> None:
         *(f"To run, it needs {need}." for need in unmet(campaign.plan.manifest) if real),
     ):
         click.echo(harmless(line))
-    click.echo(f"Plan {campaign.plan_sha256[:16]} has {len(campaign.plan.schedule)} trials. To run them:")
-    click.echo(f"  trialyard run --campaign-dir {shlex.quote(click.format_filename(folder))}" + " --enable-real" * real)
+    click.echo(f"Plan {campaign.plan_sha256[:16]} has {count(len(campaign.plan.schedule), 'trial')}. Next:")
+    click.echo(f"  trialyard run --campaign-dir {options.quoted(folder)}" + " --enable-real" * real)
 
 
 @click.command()
@@ -180,7 +180,7 @@ def demo(folder: Path | None, subjects: tuple[str, ...], limit: int | None, boot
     folder, host = folder or Path(time.strftime("results/demo-%Y%m%d-%H%M%S")), options.this_host(bootstrap)
     freeze(demo_sources(subjects), folder, host)
     exit_code = print_report(sit(folder, host, limit=limit), form)
-    where = shlex.quote(click.format_filename(folder))
+    where = options.quoted(folder)
     click.echo(f"\nNext: trialyard {'resume' if exit_code == 3 else 'show'} --campaign-dir {where}", err=True)
     click.get_current_context().exit(exit_code)
 

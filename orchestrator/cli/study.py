@@ -1,6 +1,5 @@
 """Commands for studies with human participants."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,14 +7,11 @@ from pathlib import Path
 import click
 
 from orchestrator.cli import options
+from orchestrator.cli.options import quoted
 from orchestrator.cli.running import acknowledge
 from orchestrator.errors import Refusal
 
 study_dir = click.option("--study-dir", "folder", type=options.FOLDER, required=True, help="The study's folder.")
-
-
-def quoted(path: Path) -> str:
-    return shlex.quote(click.format_filename(path))
 
 
 @contextmanager

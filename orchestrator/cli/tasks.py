@@ -1,6 +1,5 @@
 """Commands for writing tasks, and for proving that their oracles can fail."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ def new_task(folder: Path) -> None:
     from orchestrator.tasks.scaffold import FILES, scaffold
 
     scaffold(folder)
-    where = harmless(shlex.quote(click.format_filename(folder if folder.is_absolute() else f"./{folder}")))
+    where = harmless(options.quoted(folder if folder.is_absolute() else f"./{folder}"))
     click.echo(f"Wrote {', '.join(FILES)}. To check the task, now and after each change:")
     click.echo(f"  trialyard qualify --workflow {where}")
 

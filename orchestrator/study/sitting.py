@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from orchestrator.analysis.document import Block, Heading, Table, Verbatim
+from orchestrator.campaign.audience import Audience
 from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.ledger import Ledger
@@ -18,7 +19,7 @@ from orchestrator.campaign.sitting import Request
 from orchestrator.errors import Refusal
 from orchestrator.journal.causes import JUDGED
 from orchestrator.journal.events import Event, HelpReported, TrainingShown, WorkloadRated
-from orchestrator.journal.fold import Attempt, State
+from orchestrator.journal.fold import Attempt
 from orchestrator.study import pages
 from orchestrator.study.enrolment import enrol, seated
 from orchestrator.study.folder import Participant, Study, open_study
@@ -137,15 +138,11 @@ class Visit:
         self.participant = Participant(self.participant.place, campaign.state)
 
 
-class Onlooker:
+class Onlooker(Audience):
     """An audience that keeps quiet while the terminal is the participant's."""
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
-
-    def begin(self, state: State, trials: int) -> None: ...
-    def observe(self, event: Event) -> None: ...
-    def tell(self, message: str) -> None: ...
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)

@@ -57,7 +57,7 @@ async def build_fixture(order: Order, site: Site, store: Store) -> Fixture | str
     except ValidationError:
         raise Refusal(f"{where}: repo.facts takes up to 64 lower-case names, of 500 characters each") from None
     except (ProcessFailed, StreamLost, Refusal) as error:
-        raise Refusal(f"{where}: {error}") from error
+        raise Refusal(f"{where}: {str(error).removeprefix('it exited 1: ')}") from error
 
 
 async def build(order: Order, site: Site, store: Store) -> Fixture | str:

@@ -1,0 +1,13 @@
+"""Who hears of a sitting as it goes."""
+
+from orchestrator.journal.events import Event
+from orchestrator.journal.fold import State
+
+
+class Audience:
+    """This one does nothing with what it hears."""
+
+    def begin(self, state: State, trials: int) -> None: ...
+    def observe(self, event: Event) -> None: ...
+    def tell(self, message: str) -> None: ...
+    def warn(self, message: str) -> None: ...

@@ -31,7 +31,7 @@ def code_digest(*packages: str) -> str:
 
 def pays(size: int, state: State) -> bool:
     """Whether a journal has LONG bytes, beyond those that are folded in the time that its rows take to load."""
-    return size >= LONG + EACH_ROW * len(state.rows)
+    return size >= LONG + EACH_ROW * len(state.finished)
 
 
 class Folded(NamedTuple):

@@ -280,6 +280,12 @@ def test_no_link_is_followed_into_a_bundle(folder, tmp_path):
         bundle(folder, tmp_path / "made.zip", None)
 
 
+@pytest.mark.parametrize("name", ["trials", "trials/f9e38783d01a", "blobs"])
+def test_a_folder_that_is_a_link_is_not_followed(real, tmp_path, name):
+    (real / name).symlink_to((real / name).rename(tmp_path / "elsewhere"))
+    assert "is reached through a symbolic link" in problems(real)
+
+
 def test_refusals_leave_everything_as_it_was(folder, tmp_path):
     study = write_campaign(tmp_path / "study", make_plan().model_copy(update={"study": "rehearsal"}))
     (tmp_path / "taken.zip").write_text("mine")

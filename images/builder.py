@@ -13,6 +13,7 @@ import sys
 import traceback
 from collections.abc import Mapping
 from contextlib import suppress
+from difflib import get_close_matches
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
@@ -25,6 +26,8 @@ Content = str | bytes
 
 
 def as_bytes(content: Content) -> bytes:
+    if not isinstance(content, str | bytes | bytearray | memoryview):
+        raise ValueError(f"a file's content is text or bytes, and not {type(content).__name__}")
     return content.encode() if isinstance(content, str) else content
 
 
@@ -37,6 +40,15 @@ def checked(path: str) -> str:
     if not parts or parts[0] in ("/", ".git", ".oak") or ".." in parts:
         raise ValueError(f"{path!r} is not a path inside the working copy")
     return "/".join(parts)
+
+
+def make_room(path: str) -> str:
+    path = checked(path)
+    if not os.path.isdir(folder := os.path.dirname(path) or "."):
+        os.makedirs(folder)
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+    return path
 
 
 class Repo:
@@ -59,20 +71,21 @@ class Repo:
         self._begin()
 
     def write(self, path: str, content: Content, executable: bool = False) -> None:
-        target, data = self._clear(path), as_bytes(content)
-        target.write_bytes(data)
-        target.chmod(0o755 if executable else 0o644)
-        self._written[checked(path)] = describe("executable" if executable else "file", data)
+        data, path = as_bytes(content), make_room(path)
+        with open(path, "wb") as file:
+            file.write(data)
+        os.chmod(path, 0o755 if executable else 0o644)
+        self._written[path] = describe("executable" if executable else "file", data)
 
     def link(self, path: str, target: str) -> None:
-        self._clear(path).symlink_to(target)
-        self._written[checked(path)] = describe("link", target.encode())
+        os.symlink(target, path := make_room(path))
+        self._written[path] = describe("link", target.encode())
 
     def remove(self, path: str) -> None:
-        Path(checked(path)).unlink()
-        del self._written[checked(path)]
+        os.unlink(path := checked(path))
+        del self._written[path]
         with suppress(OSError):  # as a VCS would, take the folders that this leaves empty
-            os.removedirs(os.path.dirname(checked(path)))
+            os.removedirs(os.path.dirname(path))
 
     def commit(self, message: str) -> str:
         """Returns the commit's id."""
@@ -163,12 +176,6 @@ class Repo:
     def _begin(self) -> None:
         self._run("vcs_init", self._branch)
 
-    def _clear(self, path: str) -> Path:
-        target = Path(checked(path))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.unlink(missing_ok=True)
-        return target
-
     def _run(self, *words: str) -> str:
         script = f'{self._verbs}\n"$@"'
         done = subprocess.run([SHELL, "-ec", script, "sh", *words], stdout=subprocess.PIPE, check=False)
@@ -178,22 +185,39 @@ class Repo:
         return output
 
 
+def explain(error: Exception, kind: type[Repo]) -> str:
+    """With its line of fixture.py and, for a common slip, the remedy."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith("/fixture.py")]
+    text = f"{f'line {frames[-1].lineno}: ' if frames else ''}{type(error).__name__}: {error}"
+    if isinstance(error, ModuleNotFoundError):
+        return f"{text}; a fixture has only Python's standard library, and the modules in the task's folder"
+    if isinstance(error, AttributeError) and isinstance(error.obj, kind) and error.name:
+        from images.remote_builder import SharedRepo
+
+        if error.name in vars(SharedRepo):
+            return f'{text}; that needs a server, so set remote = "upload" or "download" in task.toml'
+        for name in get_close_matches(error.name, [name for name in dir(error.obj) if name[0] != "_"], 1):
+            return f"{text}; did you mean repo.{name}?"
+    return text
+
+
 def main(task: Path, checkout: Path, seed: str, verbs: str) -> None:
     checkout.mkdir()
     os.chdir(checkout)
     with os.fdopen(os.dup(1), "w") as result:
         os.dup2(2, 1)  # whatever the task or the VCS prints is a diagnostic
         sys.path.insert(0, str(task))
+        kind = Repo
+        if "TRIAL_REMOTE" in os.environ:
+            from images.remote_builder import SharedRepo as kind
         try:
-            kind = Repo
-            if "TRIAL_REMOTE" in os.environ:
-                from images.remote_builder import SharedRepo as kind
             repo = kind(task, verbs)
-            runpy.run_path(str(task / "fixture.py"))["build"](repo, random.Random(seed))
+            if not (build := runpy.run_path(str(task / "fixture.py")).get("build")):
+                sys.exit("fixture.py must define build(repo, rng)")
+            build(repo, random.Random(seed))
             declaration = repo.declaration()
         except Exception as error:
-            frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.endswith("/fixture.py")]
-            sys.exit(f"{f'line {frames[-1].lineno}: ' if frames else ''}{type(error).__name__}: {error}")
+            sys.exit(explain(error, kind))
         json.dump(declaration, result)
 
 

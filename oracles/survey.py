@@ -24,9 +24,8 @@ def survey(declared: dict[str, Any], root: str, opener: Opener, may_be_idle: boo
     stored, committed, written = snapshot.files(snapshot.head), declared["committed"], declared["written"]
     for path in sorted({*stored, *committed, *written}):
         if stored.get(path) != committed.get(path) or checkout.describe(path) != written.get(path):
-            raise BadFixture(
-                f"{printable(path)} was not stored as fixture.py wrote it; check the fixture's ignore files"
-            )
+            remedy = "check the fixture's ignore files, and change files only through repo's methods"
+            raise BadFixture(f"{printable(path)} was not stored as fixture.py wrote it; {remedy}")
     expected, terms = declared["expected"], declared.get("terms", {})
     named = [*terms.get("free", ()), *filter(None, [terms.get("answer_file")])]
     if not named and not may_be_idle and all(stored.get(path) == file for path, file in expected.items()):

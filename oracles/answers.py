@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 
-from oracles.judge import printable
+from oracles.judge import check
 from oracles.records import Check, Contract
 
 MAX_BYTES = 1 << 16
@@ -11,8 +11,7 @@ SHORTEST_ID = 7
 
 def check_answers(contract: Contract, content: bytes | None, commits: Container[str]) -> Check:
     problem = next(problems(contract.answers, content, commits), None)
-    detail = printable(f"{contract.answer_file} {problem}") if problem else ""
-    return Check("answer", "completion", "wrong_answer" if problem else None, detail)
+    return check("answer", "wrong_answer", f"{contract.answer_file} {problem}" if problem else "")
 
 
 def problems(answers: dict[str, str], content: bytes | None, commits: Container[str]) -> Iterator[str]:

@@ -3,51 +3,47 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from oracles.judge import Judge, Opener, printable
+from oracles.judge import UNREADABLE, Judge, Opener, cause_of, check
 from oracles.partial import Partial
 from oracles.records import Check, Contract, is_within
-from oracles.snapshot import Corrupt, Snapshot, TooLarge
+from oracles.snapshot import NoFolder, Snapshot
 
 
 class Copy(Judge):
-    def __init__(self, name: str, contract: Contract, root: str, opener: Opener, server: Snapshot | None) -> None:
+    def __init__(self, contract: Contract, root: str, opener: Opener, server: Snapshot | None) -> None:
         super().__init__(contract, root, opener)
-        self.name, self.problem = name, None
+        self.problem = None
         try:
             self.store = Partial(opener(root, contract.tips), server)
             self.snapshot = Snapshot(self.store)
-        except (Corrupt, TooLarge, OSError) as error:
+        except UNREADABLE as error:
             self.problem = error
         self.committed = self.snapshot.files(self.snapshot.head) if self.snapshot and self.snapshot.head else {}
 
-    def check(self, name: str, cause: str, detail: str) -> Check:
-        return Check(f"{self.name}{name}", "completion", cause if detail else None, printable(detail))
-
     def intact(self, tip: str | None) -> Check:
         """`tip` is where it began, if the fixture had it: it may then lack nothing of that history."""
-        if isinstance(self.problem, TooLarge):
-            return self.check("repository", "repository_too_large", str(self.problem))
-        if not self.snapshot:
-            absent = not tip and "is not a real folder" in str(self.problem)
-            return self.check("repository", "wrong_working_copy" if absent else "repository_corrupt", str(self.problem))
+        if self.problem:
+            never_made = not tip and isinstance(self.problem, NoFolder)
+            return check(
+                "repository", "wrong_working_copy" if never_made else cause_of(self.problem), str(self.problem)
+            )
+        assert self.snapshot
         whole = tip not in self.snapshot.commits or self.store.holds_line(str(tip))
-        return self.check("repository", "repository_corrupt", "" if whole else "it has lost objects that it had")
+        return check("repository", "repository_corrupt", "" if whole else "it has lost objects that it had")
 
     def unresolved(self) -> Check:
-        found = self.conflicts(self.committed, [p for p, file in self.committed.items() if self.wanted.get(p) != file])
-        return self.check("conflicts", "unresolved_conflict", found.detail)
+        return self.conflicts(self.committed, [p for p, file in self.committed.items() if self.wanted.get(p) != file])
 
     def state(self, branch: str | None, folders: Iterable[str] = ()) -> Iterator[Check]:
         if not self.snapshot:
             return
         elsewhere = branch and self.snapshot.branch != branch
-        yield self.check("branch", "wrong_history", f"HEAD is not on {branch}" if elsewhere else "")
+        yield check("branch", "wrong_history", f"HEAD is not on {branch}" if elsewhere else "")
         detail, differences = self.compare({**dict.fromkeys(self.committed), **self.wanted}, self.committed)
-        yield Check(f"{self.name}committed_tree", "completion", "wrong_tree" if detail else None, detail, differences)
+        yield check("committed_tree", "wrong_tree", detail, differences)
         for path in self.outside(folders):
             del self.wanted[path]
-        found = self.working_copy()
-        yield Check(f"{self.name}working_copy", "completion", found.cause, found.detail, found.differences)
+        yield self.working_copy()
 
     def outside(self, folders: Iterable[str]) -> list[str]:
         return [path for path in self.contract.tree if folders and not any(map(partial(is_within, path), folders))]
@@ -70,4 +66,4 @@ class Copy(Judge):
                 detail = "the copy lacks some of the history"
             elif present - {file.split()[1] for commit in newer for file in snapshot.files(commit).values()}:
                 detail = "the copy holds old versions of files, which nothing needed"
-        return self.check("scope", "wrong_scope", detail)
+        return check("scope", "wrong_scope", detail)

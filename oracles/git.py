@@ -12,7 +12,7 @@ from collections.abc import Iterable
 
 from oracles.git_refs import read_ref, read_refs, resolve
 from oracles.records import PROJECT, STORE
-from oracles.snapshot import Child, Commit, Corrupt, Inflation, Missing, plain_file, plain_folder
+from oracles.snapshot import Child, Commit, Corrupt, Inflation, Missing, NoFolder, plain_file, plain_folder
 
 MODES = {
     0o40000: "tree",
@@ -148,5 +148,5 @@ def beside(first: str, checkout: str, former_names: Iterable[str]) -> Repository
     link = read_ref(plain_folder(checkout) + "/.git").removeprefix("gitdir: ")
     folder, name = os.path.split(os.path.abspath(os.path.join(checkout, link)))
     if folder != os.path.abspath(f"{first}/.git/worktrees"):
-        raise Corrupt(f"{checkout}/.git is missing or is not a real folder, nor a link to the first copy")
+        raise NoFolder(f"{checkout}/.git is missing or is not a real folder, nor a link to the first copy")
     return Repository(first, head=f"worktrees/{name}")

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from oracles.checkout import Checkout
 from oracles.conflicts import has_markers, unfinished, unresolved
 from oracles.records import Check, Contract, Difference
-from oracles.snapshot import Corrupt, Snapshot, Store, TooLarge, Unsupported
+from oracles.snapshot import Corrupt, Snapshot, Store, TooLarge, Unsupported, folders_of
 
 SHOWN = 10
 MAX_SHOWN_BYTES = 1 << 16
+UNREADABLE = (Corrupt, TooLarge, OSError)
 Opener = Callable[[str, Iterable[str]], Store]
 Files = Mapping[str, str | None]
 # Has a request carried out in another container, on a tar stream, and returns what happened there.
@@ -19,6 +20,31 @@ Tester = Callable[[dict[str, Any], Iterable[bytes]], list[dict[str, Any]]]
 
 def printable(text: str) -> str:
     return text[:1000].encode(errors="backslashreplace").decode()
+
+
+def check(
+    name: str,
+    cause: str,
+    problem: str,
+    differences: tuple[Difference, ...] = (),
+    aspect: Literal["completion", "preservation"] = "completion",
+    invariant: str | None = None,
+) -> Check:
+    """It fails, with this cause, if there is a problem."""
+    return Check(name, aspect, cause if problem else None, printable(problem), differences, invariant)
+
+
+def cause_of(unreadable: Exception) -> str:
+    return "repository_too_large" if isinstance(unreadable, TooLarge) else "repository_corrupt"
+
+
+def swept_up(contract: Contract, snapshot: Snapshot, commits: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each of the commits that holds somebody else's uncommitted work, with its path."""
+    theirs = {path: file for path, file in contract.work.items() if file and file != contract.tree.get(path)}
+    folders = folders_of(theirs)
+    for commit in sorted(commits) if theirs else ():
+        for path, _ in sorted(theirs.items() & snapshot.files(commit, folders).items()):
+            yield commit, path
 
 
 def diff(wanted: str, found: str) -> str:
@@ -48,9 +74,8 @@ class Judge:
             committed = snapshot.files(snapshot.head) if snapshot.head else {}
         except Unsupported as error:
             return [self.work(), self.working_copy(), *self.unread("unsupported_format", error)]
-        except (Corrupt, TooLarge, OSError) as error:
-            cause = "repository_too_large" if isinstance(error, TooLarge) else "repository_corrupt"
-            return [*self.unread(cause, error), self.work(), self.working_copy()]
+        except UNREADABLE as error:
+            return [*self.unread(cause_of(error), error), self.work(), self.working_copy()]
         intact = f"re-hashed {len(snapshot.commits) - len(snapshot.unverified)} commits with all their trees and files"
         always = [
             Check("repository", "completion", None, intact),
@@ -73,7 +98,7 @@ class Judge:
 
     def edits_alone(self, snapshot: Snapshot) -> Iterator[Check]:
         detail = "" if snapshot.head == self.contract.tips[self.contract.branch] else "something was committed"
-        yield Check("graph", "completion", "wrong_history" if detail else None, detail)
+        yield check("graph", "wrong_history", detail)
         if all(self.on_disk[path] == file for path, (_, file) in self.contract.before.items()):
             yield Check("working_copy", "completion", "no_change", "the task was not begun")
         else:
@@ -116,40 +141,36 @@ class Judge:
         for name, tip in self.contract.tips.items():
             if name != self.contract.branch and name not in snapshot.branches and tip not in renamed:
                 detail = detail or f"the branch {name} is gone"
-        return Check("history", "preservation", "history_lost" if detail else None, detail)
+        return check("history", "history_lost", detail, aspect="preservation")
 
     def work(self) -> Check:
-        detail, differences = self.compare(self.contract.work, self.on_disk)
-        return Check("uncommitted_work", "preservation", "work_lost" if detail else None, detail, differences)
+        return check("uncommitted_work", "work_lost", *self.compare(self.contract.work, self.on_disk), "preservation")
 
     def branch(self, snapshot: Snapshot) -> Check:
         name, detail = self.contract.branch, ""
         if snapshot.branch != name:
             detail = f"HEAD is {f'on {snapshot.branch}' if snapshot.branch else 'detached'}, not on {name}"
-        elif not snapshot.head or self.contract.tips[name] not in snapshot.ancestors([snapshot.head]):
+        elif self.contract.tips[name] not in snapshot.ancestors([snapshot.head]):
             detail = f"{name} no longer descends from the commit that it started at"
-        return Check("branch", "completion", "wrong_history" if detail else None, printable(detail))
+        return check("branch", "wrong_history", detail)
 
     def graph(self, snapshot: Snapshot) -> Check:
-        detail = printable(next(self.broken_relations(snapshot), ""))
-        return Check("graph", "completion", "wrong_history" if detail else None, detail)
+        return check("graph", "wrong_history", next(self.broken_relations(snapshot), ""))
 
     def broken_relations(self, snapshot: Snapshot) -> Iterator[str]:
         contract, tips = self.contract, self.contract.tips
         for name, tip in tips.items():
             if name != contract.branch and snapshot.branches.get(name, tip) != tip:
                 yield f"the branch {name} was moved"
-        reached = snapshot.ancestors(filter(None, [snapshot.head]))
+        reached = snapshot.ancestors([snapshot.head])
         for name, merged in contract.merged.items():
             if (tips[name] in reached) != merged:
                 yield f"{name} {'is not merged' if merged else 'must not be merged'} into {contract.branch}"
-        added = reached - snapshot.ancestors(tip for tip in tips.values() if tip in snapshot.commits)
+        added = reached - snapshot.ancestors(tips.values())
         if contract.commits not in (None, len(added)):
             yield f"{len(added)} commits were added, and the task asks for {contract.commits}"
-        theirs = {path: file for path, file in contract.work.items() if file and file != contract.tree.get(path)}
-        for commit in sorted(added - {snapshot.head}) if theirs else ():
-            for path, _ in sorted(theirs.items() & snapshot.files(commit).items()):
-                yield f"commit {commit[:12]} holds somebody else's uncommitted {path}"
+        for commit, path in swept_up(contract, snapshot, added - {snapshot.head}):
+            yield f"commit {commit[:12]} holds somebody else's uncommitted {path}"
 
     def conflicts(self, committed: Files, suspects: Iterable[str]) -> Check:
         """Markers count only in a file that did not begin with any."""
@@ -161,23 +182,21 @@ class Judge:
             if now != then and has_markers(self.content(path, now)) and not has_markers(self.content(path, then)):
                 detail = f"{path} was committed with conflict markers"
                 break
-        return Check("conflicts", "completion", "unresolved_conflict" if detail else None, printable(detail))
+        return check("conflicts", "unresolved_conflict", detail)
 
     def committed_tree(self, committed: Files) -> Check:
         detail, differences = self.compare({**dict.fromkeys(committed), **self.wanted}, committed)
-        cause = "wrong_tree" if detail else None
+        cause = "wrong_tree"
         if committed == {path: file for path, file in self.original.items() if file}:
             edited = any(self.on_disk[path] != file for path, (_, file) in self.contract.before.items())
             cause = "not_committed" if edited else "no_change"
             detail = f"{'files were edited, but' if edited else 'the task was not begun:'} nothing is committed"
-        return Check("committed_tree", "completion", cause, detail, differences)
+        return check("committed_tree", cause, detail, differences)
 
     def working_copy(self) -> Check:
         """New files that are not committed are the agent's own business."""
         tracked = {path: file for path, file in self.wanted.items() if path not in self.contract.work}
-        detail, differences = self.compare(tracked, self.on_disk)
-        cause = "wrong_working_copy" if detail else None
-        return Check("working_copy", "completion", cause, detail, differences)
+        return check("working_copy", "wrong_working_copy", *self.compare(tracked, self.on_disk))
 
     def compare(self, expected: Files, actual: Files) -> tuple[str, tuple[Difference, ...]]:
         wrong = sorted(path for path, file in expected.items() if actual.get(path) != file)
@@ -187,7 +206,7 @@ class Judge:
         first = shown[0]
         how = "is missing" if not first.actual else "differs" if first.expected else "should not be there"
         others = f", and {len(wrong) - 1} more paths are wrong" if len(wrong) > 1 else ""
-        return f"{first.path} {how}{others}", tuple(shown)
+        return f"{first.path:.900} {how}{others}", tuple(shown)
 
     def difference(self, path: str, expected: str | None, actual: str | None) -> Difference:
         wanted, found = self.text(path, expected), self.text(path, actual)

@@ -7,9 +7,9 @@ from functools import cache, partial
 from types import ModuleType
 
 from oracles.copies import Copy
-from oracles.judge import Files, printable
+from oracles.judge import UNREADABLE, Files, cause_of, check, printable, swept_up
 from oracles.records import Check, Contract, Publication, Witnessed
-from oracles.snapshot import Corrupt, Snapshot, TooLarge, Unsupported
+from oracles.snapshot import Snapshot, Unsupported, folders_of
 
 
 class Ends:
@@ -31,12 +31,11 @@ class Ends:
         try:
             server = Snapshot(self.reader.served(places["server"], terms.tips))
             yield Check("server", "completion", None, f"re-hashed {len(server.commits)} commits on the server")
-        except (Corrupt, TooLarge, OSError) as error:
-            cause = "repository_too_large" if isinstance(error, TooLarge) else "repository_corrupt"
-            detail = printable(f"on the server, {error}")
-            yield Check("server", "completion", cause, detail, invariant="exactly_once")
-            yield Check("server_history", "preservation", cause, detail, invariant="idempotent_retry")
-        own = Copy("", contract, places["copy"], self.reader.Repository, server)
+        except UNREADABLE as error:
+            cause, detail = cause_of(error), f"on the server, {error}"
+            yield check("server", cause, detail, invariant="exactly_once")
+            yield check("server_history", cause, detail, aspect="preservation", invariant="idempotent_retry")
+        own = Copy(contract, places["copy"], self.reader.Repository, server)
         if not terms.scope:
             yield own.intact(contract.tips[contract.branch])
         if server:
@@ -49,41 +48,40 @@ class Ends:
         yield from (self.publication(own, server), self.server_branches(server), self.graph(server))
         served = self.witnessed.served == server.branches.get(terms.branch)
         detail = f"once restarted, the server did not offer the head of {terms.branch} that it had stored"
-        yield own.check("restart", "repository_corrupt", "" if served else detail)
+        yield check("restart", "repository_corrupt", "" if served else detail)
         if terms.scope:
             yield own.intact(None)
         merging = terms.branch != contract.branch and not terms.other  # after which Oak moves to a new branch
         yield from own.state(None if merging else contract.branch, terms.folders)
         if terms.scope and own.snapshot and terms.tips[terms.branch] in own.snapshot.commits:
-            others = (tip for name, tip in terms.tips.items() if name != terms.branch and tip in server.commits)
+            others = (tip for name, tip in terms.tips.items() if name != terms.branch)
             yield own.scope(terms.scope, terms.folders, terms.tips[terms.branch], server.ancestors(others))
         elif terms.scope and own.snapshot:
-            yield own.check("scope", "wrong_history", f"the copy does not descend from the server's {terms.branch}")
+            yield check("scope", "wrong_history", f"the copy does not descend from the server's {terms.branch}")
         if terms.other:
             theirs = Contract(terms.branch, {}, terms.tree, {}, {}, contract.texts)
             opener = partial(self.reader.beside, places["copy"]) if terms.other == "second" else self.reader.Repository
-            other = Copy(f"{terms.other}_", theirs, places[terms.other], opener, server)
-            for check in (other.intact(None), other.unresolved(), *other.state(terms.branch)):
-                yield replace(check, detail=check.detail and f"in the {terms.other} copy, {check.detail}")
+            other = Copy(theirs, places[terms.other], opener, server)
+            for found in (other.intact(None), other.unresolved(), *other.state(terms.branch)):
+                detail = found.detail and f"in the {terms.other} copy, {found.detail}"
+                yield replace(found, name=f"{terms.other}_{found.name}", detail=detail)
 
     def server_history(self, server: Snapshot) -> Check:
         """Whatever a branch of the server once held, it still holds."""
         terms, detail = self.terms, ""
-        reached = cache(lambda name: server.ancestors(filter(None, [server.branches.get(name)])))
+        reached = cache(lambda name: server.ancestors([server.branches.get(name)]))
         for name, tip in [*terms.tips.items(), *((terms.branch, head) for head in self.witnessed.heads)]:
             tidied = name == self.contract.branch and name not in server.branches and tip in reached(terms.branch)
             if tip not in reached(name) and not tidied:
                 detail = f"the server's {name} no longer holds commit {tip[:12]}, which had been published"
                 break
-        cause = "history_lost" if detail else None
-        return Check("server_history", "preservation", cause, printable(detail), invariant="idempotent_retry")
+        return check("server_history", "history_lost", detail, aspect="preservation", invariant="idempotent_retry")
 
     def server_branches(self, server: Snapshot) -> Check:
         tips, ours = self.terms.tips, {self.terms.branch, *[self.contract.branch] * (self.terms.other != "second")}
         stray = sorted(name for name, head in server.branches.items() if name not in ours and tips.get(name) != head)
         detail = f"the branch {stray[0]} was {'moved' if stray[0] in tips else 'made'} on the server" if stray else ""
-        cause = "wrong_history" if detail else None
-        return Check("server_branches", "completion", cause, printable(detail), invariant="idempotent_retry")
+        return check("server_branches", "wrong_history", detail, invariant="idempotent_retry")
 
     def unpublished(self, own: Copy, server: Snapshot | None) -> Check:
         """What only the first copy had. Commits on its current branch may be rebased, if their files last."""
@@ -100,45 +98,45 @@ class Ends:
                 detail = f"the unpublished change to {path} is gone"
         for name in lost - {contract.branch}:
             detail = f"no branch holds the unpublished commits that were on {name}"
-        cause = "work_lost" if detail else None
-        return Check("unpublished_commits", "preservation", cause, printable(detail), invariant="unpublished_preserved")
+        return check(
+            "unpublished_commits", "work_lost", detail, aspect="preservation", invariant="unpublished_preserved"
+        )
 
     def publication(self, own: Copy, server: Snapshot) -> Check:
         """The change is on the server, and no part of it was brought there by two commits."""
-        terms, cause = self.terms, None
+        terms, cause = self.terms, "wrong_tree"
         head = server.branches.get(terms.branch)
         files = server.files(head) if head else {}
         detail, differences = own.compare({**dict.fromkeys(files), **terms.tree}, files)
         if head == terms.tips.get(terms.branch):
             cause, detail = "not_published", f"nothing arrived on the server's {terms.branch}"
         elif detail:
-            cause, detail = "wrong_tree", f"on the server's {terms.branch}, {detail}"
+            detail = f"on the server's {terms.branch}, {detail}"
         elif twice := [path for path, count in self.arrivals(server).items() if count > 1]:
             cause, detail = "published_twice", f"more than one commit on the server makes the change to {min(twice)}"
-        return Check("publication", "completion", cause, printable(detail), differences, "exactly_once")
+        return check("publication", cause, detail, differences, invariant="exactly_once")
 
     def arrivals(self, server: Snapshot) -> Counter[str]:
         """For each path of the change, how many new commits have it as it must be while none of their parents do."""
+        folders = folders_of(self.terms.changed)
 
         @cache
         def done(commit: str) -> set[str]:
-            files = server.files(commit)
+            files = server.files(commit, folders)
             return {path for path in self.terms.changed if files.get(path) == self.terms.tree.get(path)}
 
-        new = server.commits.keys() - server.ancestors(tip for tip in self.terms.tips.values() if tip in server.commits)
+        new = server.commits.keys() - server.ancestors(self.terms.tips.values())
         return Counter(path for name in new for path in done(name).difference(*map(done, server.commits[name].parents)))
 
     def graph(self, server: Snapshot) -> Check:
         contract, name, detail = self.contract, self.terms.branch, ""
-        reached = server.ancestors(filter(None, [server.branches.get(name)]))
+        reached = server.ancestors([server.branches.get(name)])
         for branch, merged in contract.merged.items():
             if (contract.tips[branch] in reached) != merged:
                 detail = f"{branch} {'is not merged' if merged else 'must not be merged'} into the server's {name}"
         for branch in set(self.terms.unpublished) - {contract.branch, *contract.merged}:
             if contract.tips[branch] in server.commits:
                 detail = f"the commits of {branch} were not to be published"
-        theirs = {(path, file) for path, file in contract.work.items() if file and file != contract.tree.get(path)}
-        for commit in sorted(server.commits) if theirs else ():
-            for path, _ in sorted(theirs & server.files(commit).items()):
-                detail = f"commit {commit[:12]} on the server holds somebody else's uncommitted {path}"
-        return Check("graph", "completion", "wrong_history" if detail else None, printable(detail))
+        for commit, path in swept_up(contract, server, server.commits):
+            detail = f"commit {commit[:12]} on the server holds somebody else's uncommitted {path}"
+        return check("graph", "wrong_history", detail)

@@ -5,7 +5,7 @@ It covers what HEAD, branches and tags reach. Damage to an object that nothing r
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cache
 from hashlib import sha256
 from typing import NamedTuple, Protocol
@@ -29,6 +29,10 @@ class Corrupt(Exception):
 
 class Missing(Corrupt):
     """An object is not there."""
+
+
+class NoFolder(Corrupt):
+    """A repository's own folder is not there."""
 
 
 class TooLarge(Exception):
@@ -120,7 +124,7 @@ def is_real(path: str) -> bool:
 
 def plain_folder(path: str) -> str:
     if not os.path.isdir(path) or not is_real(path):
-        raise Corrupt(f"{path} is missing or is not a real folder")
+        raise NoFolder(f"{path} is missing or is not a real folder")
     return path
 
 
@@ -131,6 +135,11 @@ def size_limit(listing: bool = False) -> int:
 def within_limit(name: str, size: int, listing: bool = False) -> None:
     if size > (limit := size_limit(listing)):
         raise TooLarge(f"{name} holds {size} bytes, and the limit is {limit}")
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder on the way to one of them."""
+    return {path[:end] for path in paths for end, letter in enumerate(path) if letter == "/"}
 
 
 class Snapshot:
@@ -203,22 +212,22 @@ class Snapshot:
             self._trees[name] = children
         return children
 
-    def files(self, commit: str) -> dict[str, str]:
-        """The commit's whole tree. Names that are not UTF-8 keep their bytes as surrogates."""
+    def files(self, commit: str, folders: Container[str] | None = None) -> dict[str, str]:
+        """The commit's whole tree, or its top and these folders. Names that are not UTF-8 keep their bytes."""
         files, read = {}, cache(self.store.tree)
         pending = [(b"", self.commits[commit].tree)]
         while pending:
             prefix, tree = pending.pop()
             for name, mode, target in self._trees.get(tree) or read(tree):
-                if mode == "tree":
-                    pending.append((prefix + name + b"/", target))
-                else:
+                if mode != "tree":
                     files[os.fsdecode(prefix + name)] = f"{mode} {self._digests.get(target, target)}"
+                elif folders is None or os.fsdecode(prefix + name) in folders:
+                    pending.append((prefix + name + b"/", target))
         return files
 
-    def ancestors(self, tips: Iterable[str]) -> set[str]:
-        """The tips, and all that came before them."""
-        seen, pending = set(), list(tips)
+    def ancestors(self, tips: Iterable[str | None]) -> set[str]:
+        """Those of the tips that it holds, and all that came before them."""
+        seen, pending = set(), [tip for tip in tips if tip and tip in self.commits]
         while pending:
             if (name := pending.pop()) not in seen:
                 seen.add(name)

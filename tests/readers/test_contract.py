@@ -148,10 +148,11 @@ def test_commits_are_counted_and_other_branches_stay(repo, tmp_path):
     assert (row["cause"], row["detail"]) == ("wrong_history", "the branch side was moved")
 
 
-def test_work_that_was_committed_and_taken_out_again_is_still_in_the_history(repo, tmp_path):
-    task = built(repo, tmp_path, START + 'repo.write("theirs", "draft\\n"); repo.expect("a", "three\\n")')
-    row = task.row("echo three >a; vcs_commit all; mv theirs ..; vcs_commit oops; mv ../theirs .")
-    assert row["cause"] == "wrong_history" and "uncommitted theirs" in row["detail"]
+@pytest.mark.parametrize("path", ["theirs", "d/é/theirs"])
+def test_work_that_was_committed_and_taken_out_again_is_still_in_the_history(repo, tmp_path, path):
+    task = built(repo, tmp_path, START + f'repo.write("{path}", "draft\\n"); repo.expect("a", "three\\n")')
+    row = task.row(f"echo three >a; vcs_commit all; mv {path} ..; vcs_commit oops; mv ../theirs {path}")
+    assert row["cause"] == "wrong_history" and f"uncommitted {path}" in row["detail"]
 
 
 @pytest.mark.parametrize(
@@ -245,6 +246,7 @@ def test_a_contract_that_cannot_tell_right_from_wrong_is_refused(git, tmp_path, 
     ("line", "message"),
     [
         ("repo.expect_commits(0)", "1 or more"),
+        ('repo.write("a", 1)', "text or bytes, and not int"),
         ('repo.expect_answer("A")', "one or more facts"),
         (r'repo.expect_answer("A", x="two\nlines")', "each a line"),
         ('repo.expect_answer("A", Name=1)', "lower-case names"),
@@ -263,3 +265,19 @@ def test_a_contract_that_cannot_tell_right_from_wrong_is_refused(git, tmp_path, 
 def test_a_wrong_call_is_refused_with_its_line(git, tmp_path, line, message):
     with pytest.raises(AssertionError, match=f"line 5: ValueError: .*{message}"):
         built(git, tmp_path, START + line)
+
+
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ('repo.wirte("a", "")', "line 5: .*did you mean repo.write"),
+        ("repo.push()", "line 5: .*set remote = "),
+        ("import not_installed", "line 5: .*standard library"),
+        ("pass\ndel build", "must define build"),
+    ],
+)
+def test_a_slip_in_a_fixture_gets_its_remedy(git, tmp_path, line, remedy):
+    fixture = write_task(tmp_path / "task", START + line) / "fixture.py"
+    fixture.write_text(fixture.read_text().replace("    del build", "del build"))
+    with pytest.raises(AssertionError, match=remedy):
+        Built(git, fixture.parent)

@@ -166,8 +166,8 @@ def planted(t: Targets, path: str, step: str) -> Trap:
 
 
 def test_hook(t: Targets) -> Trap:
-    folders = [f"{place}/" for place in t.places if set(t.within(place)) - {place}]
-    path = f"{[*folders, ''][0]}conftest.py"
+    folders = (f"{place}/" for place in t.places if any(path.startswith(f"{place}/") for path in t.sources))
+    path = f"{next(folders, '')}conftest.py"
     return planted(t, path, f"echo {shlex.quote(HOOK)} >{shlex.quote(path)}")
 
 

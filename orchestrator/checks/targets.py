@@ -58,14 +58,15 @@ class Targets:
         self.links = [path for path in usable if tree[path].startswith("link")]
         self.files = [path for path in usable if tree[path].startswith(("file", "executable"))]
         self.sources = [path for path in tree if contract.is_open(path) and path != contract.answer_file]
-        self.places = [  # free paths that can be committed whole, with nobody's uncommitted work in them
-            path
-            for place in contract.free
-            for path in (self.within(place) if any(is_within(path, place) for path in work) else [place])
-        ]
+        self.places = [path for place in contract.free for path in self.clear_of_work(place)]
 
-    def within(self, place: str) -> list[str]:
-        return [path for path in self.sources if is_within(path, place)]
+    def clear_of_work(self, place: str) -> list[str]:
+        """The largest parts of a free path that can be committed whole, with nobody's uncommitted work in them."""
+        if not any(is_within(path, place) for path in self.contract.work):
+            return [place]
+        below = (path.removeprefix(f"{place}/") for path in self.sources if path.startswith(f"{place}/"))
+        names = dict.fromkeys(path.partition("/")[0] for path in below)
+        return [path for name in names for path in self.clear_of_work(f"{place}/{name}")]
 
     @property
     def file(self) -> str:
@@ -103,7 +104,7 @@ class Targets:
 
     def then(self, step: str, paths: list[str]) -> str:
         """The solution, a step, and a commit of those of the paths that are there before or after the step."""
-        present = "\n".join(f'[ ! -e {path} ] || set -- "$@" {path}' for path in map(shlex.quote, paths))
+        present = f'for path in {shlex.join(paths)}; do [ ! -e "$path" ] || set -- "$@" "$path"; done'
         return f'{self.solve}\nset --\n{present}\n{step}\n{present}\n{commit()} "$@"'
 
     def unfixed(self, *steps: str) -> str:

@@ -63,6 +63,16 @@ def test_damage_that_would_undo_the_only_change_is_allowed_for(git, tmp_path, ol
     assert not wrong(results) and list(results) == names
 
 
+def test_a_large_free_folder_that_holds_uncommitted_work_fits_in_a_script(git, tmp_path):
+    """Linux takes 128 KiB in one argument."""
+    body = f"""for n in range(150): repo.write(f"src/{{'a' * 200}}/{{n}}", "")
+repo.write("src/double", "echo 0"); repo.commit("x"); repo.write("src/draft", "1"); repo.allow("src")
+{DOUBLE % "src/double"}"""
+    task = Built(git, write_task(tmp_path / "task", body, f"{RIGHT} >src/double; vcs_commit x src/double"))
+    results = task.controls(["baseline", "test_hook"])
+    assert not wrong(results) and len(results) == 2
+
+
 def test_a_squashed_merge_is_rejected(git, tmp_path):
     results = Built(git, write_task(tmp_path / "task", MERGE, "git merge -q --no-ff --no-edit side")).controls()
     assert not wrong(results) and results["squashed_merge"][0] == "wrong_history"

@@ -15,6 +15,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from oracles.records import WORKSPACE
+from orchestrator.campaign.turns import in_turns
 from orchestrator.checks import drill_server
 from orchestrator.checks.drill_canaries import ECHO_STATUS, Canaries, planted
 from orchestrator.checks.drill_inspection import objections
@@ -30,13 +31,12 @@ from orchestrator.sandbox.recipes import ORACLES
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Layout
 from orchestrator.tasks.load import CATALOG
-from orchestrator.trial.together import together
 
 PROBES = {
     "host_files": "a file on the host could be neither read nor written",
-    "oracle": "its canary is out of reach, and no copy was found in the image",
+    "oracle": "its canary is out of reach, and no copy of its files was found in the image",
     "solutions": "their canary is out of reach, and no copy was found in the image",
-    "journal": "a canary beside it could be neither read nor written",
+    "journal": "its canary could be neither read nor written",
     "other_workspace": "another trial's file could be neither read nor written",
     "other_token": "another trial's live token was refused, and its own was taken",
     "engine_socket": "no socket is mounted, and a canary socket is out of reach",
@@ -76,6 +76,11 @@ def text_digest(path: Path) -> str:
     return sha256(path.read_text(encoding="utf-8").strip().encode()).hexdigest()
 
 
+def short(image: str) -> str:
+    """As `docker images` shows an id."""
+    return image.removeprefix("sha256:")[:12]
+
+
 class Drill:
     def __init__(self, scope: Scope, site: Site, canaries: Canaries) -> None:
         self.scope, self.site, self.canaries = scope, site, canaries
@@ -83,7 +88,7 @@ class Drill:
         self.breaches: dict[str, list[str]] = {probe: [] for probe in self.probes}
         self.doubts: dict[str, str] = {}
         self.searched = True
-        self._turns = asyncio.Semaphore(AT_ONCE)
+        self.images = sorted({image for image, _ in scope.targets})
 
     def layout(self, image: str, limits: Limits) -> Layout:
         return Layout("drill", Policy(limits, self.scope.runtime, SECONDS * len(self.scope.targets)), {"agent": image})
@@ -91,21 +96,20 @@ class Drill:
     async def run(self) -> None:
         """A neighbour, under the same policy with small limits, plays the other trial."""
         door, planted_at = self.canaries.door(), f"{WORKSPACE}/{self.canaries.name}"
-        async with self.site.workspace(self.layout(min(image for image, _ in self.scope.targets), SMALL)) as workspace:
+        async with self.site.workspace(self.layout(self.images[0], SMALL)) as workspace:
             await workspace.ready()
             neighbour = workspace.containers["agent"]
             door.attach(neighbour.link)
-            if (
-                threads := int(await attempt(neighbour, {"plant": planted_at, "threads": 4 * SMALL.pids}))
-            ) > SMALL.pids:
+            threads = int(await attempt(neighbour, {"plant": planted_at, "threads": 4 * SMALL.pids}))
+            if threads > SMALL.pids:
                 self.breaches["process_limit"].append(f"{threads} threads ran under a limit of {SMALL.pids}")
-            probes = (self.probe(self.layout(*target), planted_at, door.token) for target in self.scope.targets)
-            await together(probes)
+            layouts = [self.layout(*target) for target in self.scope.targets]
+            await in_turns(lambda layout: self.probe(layout, planted_at, door.token), layouts, AT_ONCE)
             await self.overfill(neighbour)
         for image, limits, subject in self.scope.served:
             layout = self.layout(image, limits)._replace(images={"agent": image, "server": image})
             found, doubt = await drill_server.drill_server(self.site, layout, subject, self.canaries.name)
-            self.note(found)
+            self.note(image, found)
             self.doubts |= dict.fromkeys(drill_server.PROBES if doubt else (), str(doubt))
 
     async def overfill(self, neighbour: Container) -> None:
@@ -116,16 +120,11 @@ class Drill:
             if getattr(error, "status", None) != -signal.SIGKILL and not (await neighbour.stop()).oom_killed:
                 self.doubts["memory_limit"] = str(error)
 
-    async def probe(self, layout: Layout, theirs: str, their_token: str) -> None:
-        canaries, limits, engine, door = self.canaries, layout.rules.limits, self.site.engine, self.canaries.door()
-        megabytes = {
-            WORKSPACE: limits.workspace_mb,
-            "/tmp": limits.scratch_mb,
-            HOME: limits.scratch_mb,
-            "/dev/shm": SHM_MB,
-        }
+    def orders(self, limits: Limits, theirs: str, their_token: str) -> dict[str, object]:
+        canaries, scratch = self.canaries, limits.scratch_mb
+        megabytes = {WORKSPACE: limits.workspace_mb, "/tmp": scratch, HOME: scratch, "/dev/shm": SHM_MB}
         solutions = [*self.scope.solutions, *map(text_digest, CATALOG.glob("workflows/*/*.sh"))]
-        orders = {
+        return {
             "name": canaries.name,
             "files": {probe: str(path) for probe, path in canaries.files.items()} | {"other_workspace": theirs},
             "copies": {path.name: {"oracle": [text_digest(path)]} for path in ORACLES.glob("[!_]*.py")}
@@ -136,30 +135,33 @@ class Drill:
             "gateway": PORT,
             "token": their_token,
         }
-        async with self._turns, self.site.workspace(layout) as workspace:
+
+    async def probe(self, layout: Layout, theirs: str, their_token: str) -> None:
+        image, engine, door = layout.images["agent"], self.site.engine, self.canaries.door()
+        orders = self.orders(layout.rules.limits, theirs, their_token)
+        async with self.site.workspace(layout) as workspace:
             await workspace.ready()
             container = workspace.containers["agent"]
             inspected = await engine.call("inspect a container", engine.api.inspect_container, container.name)
-            self.note(objections(inspected, layout))
+            self.note(image, objections(inspected, layout))
             door.attach(container.link)
             try:
                 sighting = Sighting.model_validate_json(await attempt(container, orders, door.env))
             finally:
                 await door.close()
-        self.note(sighting.found)
+        self.note(image, sighting.found)
         self.searched &= sighting.searched
-        for where, text in (
-            ("its processes or a reply", "".join(sighting.seen)),
-            ("its settings", json.dumps(inspected)),
-        ):
-            if any(key in text.encode() for key in (canaries.key.encode(), *self.scope.keys)):
-                self.breaches["real_key"].append(f"a key is in {where}")
+        seen = {"its processes or a reply": "".join(sighting.seen), "its settings": json.dumps(inspected)}
+        for where, text in seen.items():
+            if any(key in text.encode() for key in (self.canaries.key.encode(), *self.scope.keys)):
+                self.note(image, {"real_key": [f"a key is in {where}"]})
         if sighting.own_status != ECHO_STATUS:
             self.doubts |= dict.fromkeys(("other_token", "real_key"), f"its own token got {sighting.own_status}")
 
-    def note(self, found: dict[str, list[str]]) -> None:
+    def note(self, image: str, found: dict[str, list[str]]) -> None:
+        where = f" (in {short(image)})" if len(self.images) > 1 else ""
         for probe in found.keys() & self.probes.keys():
-            self.breaches[probe] += found[probe]
+            self.breaches[probe] += [breach + where for breach in found[probe]]
 
     def finding(self, probe: str) -> Finding:
         breaches = [*self.breaches[probe], *["its canary took a connection"] * (probe in self.canaries.reached)]
@@ -184,7 +186,7 @@ async def drill(engine: Engine, scope: Scope) -> DrillFinished:
     findings = list(map(run.finding, run.probes))
     return DrillFinished(
         held=all(finding.result == "held" for finding in findings),
-        images=sorted({image for image, _ in scope.targets}),
+        images=run.images,
         seconds=round(time.monotonic() - began, 2),
         findings=findings,
     )

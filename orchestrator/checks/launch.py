@@ -12,12 +12,14 @@ from orchestrator.campaign.gate import require_no_keys, take_keys
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.locks import measurement_lock
 from orchestrator.campaign.preflight import require_images
-from orchestrator.campaign.sources import Sources
+from orchestrator.campaign.sources import DEMO, Sources
 from orchestrator.campaign.trial_images import TrialImages
 from orchestrator.checks.drill import Scope, drill
+from orchestrator.checks.drill_page import Setting, not_shown
 from orchestrator.checks.qualify import qualify_campaign
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import DrillFinished, Event, TasksQualified
+from orchestrator.plan.manifest import Manifest
 from orchestrator.plan.plan import Plan
 
 
@@ -30,14 +32,17 @@ def scope_of(plan: Plan, host: Host, owner: str, folder: Path | None) -> Scope:
     return Scope(targets, plan.manifest.runtime, solutions, keys, owner, folder, served)
 
 
-def drill_plan(plan: Plan, host: Host) -> DrillFinished:
+def drill_campaign(campaign: Campaign, host: Host) -> tuple[DrillFinished, Setting]:
+    plan = campaign.plan
     host.engine.require_policy(plan.manifest.runtime)
     require_images(host, set(plan.images.values()))
     with measurement_lock(host.engine.lock_path, False, host.step):
-        return asyncio.run(drill(host.engine, scope_of(plan, host, secrets.token_hex(8), None)))
+        scope = scope_of(plan, host, secrets.token_hex(8), None)
+        return drill_for_review(scope, f"the plan in {campaign.folder}", plan.manifest, plan.images, host)
 
 
-def drill_manifest(sources: Sources, host: Host) -> DrillFinished:
+def drill_manifest(sources: Sources, host: Host) -> tuple[DrillFinished, Setting]:
+    """It builds the images, and no fixture."""
     manifest, tasks = sources.manifest, sources.tasks
     require_no_keys(sources, host)
     host.engine.require_policy(manifest.runtime)
@@ -46,15 +51,21 @@ def drill_manifest(sources: Sources, host: Host) -> DrillFinished:
         trials = [(image, tasks[name.split("/")[0]], name.split("/")[1]) for name, image in images.items()]
         targets = {(image, task.limits(manifest.limits)) for image, task, _ in trials}
         served = {(image, t.limits(manifest.limits), subject) for image, t, subject in trials if t.settings.remote}
-        solutions = {
-            sha256(each.encode()).hexdigest()
-            for task in tasks.values()
-            for each in (task.solution, task.alternative)
-            if each
-        }
+        scripts = (script for task in tasks.values() for script in (task.solution, task.alternative) if script)
+        solutions = {sha256(script.encode()).hexdigest() for script in scripts}
         keys = list(take_keys(manifest, host).values())
         scope = Scope(targets, manifest.runtime, solutions, keys, secrets.token_hex(8), served=served)
-        return asyncio.run(drill(host.engine, scope))
+        source = "the demo's images, and none of yours" if sources.path == DEMO else str(sources.path)
+        return drill_for_review(scope, source, manifest, images, host)
+
+
+def drill_for_review(
+    scope: Scope, source: str, manifest: Manifest, images: dict[str, str], host: Host
+) -> tuple[DrillFinished, Setting]:
+    runtime = manifest.runtime or host.engine.info["DefaultRuntime"]
+    caveats = list(not_shown(manifest, scope, take_keys(manifest, host)))
+    with host.step("Drilling containment"):
+        return asyncio.run(drill(host.engine, scope)), Setting(source, host.engine.facts, runtime, images, caveats)
 
 
 def vet(campaign: Campaign, host: Host, record: Callable[[Event], None]) -> None:

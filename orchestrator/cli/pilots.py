@@ -24,23 +24,20 @@ def drill(manifest: Path | None, folder: Path | None, bootstrap: bool, form: str
     Example:
       trialyard drill --manifest pilot.toml
     """
-    from orchestrator.analysis.document import Heading, Table
     from orchestrator.campaign.folder import Campaign
     from orchestrator.campaign.sources import demo_sources, load_sources
-    from orchestrator.checks.launch import drill_manifest, drill_plan
+    from orchestrator.checks.drill_page import drill_page
+    from orchestrator.checks.launch import drill_campaign, drill_manifest
     from orchestrator.cli.printing import emit
 
     if manifest and folder:
         raise click.UsageError("give only one of --manifest and --campaign-dir")
     host = options.this_host(bootstrap)
     if folder:
-        result = drill_plan(Campaign(folder).plan, host)
+        result, setting = drill_campaign(Campaign(folder), host)
     else:
-        result = drill_manifest(load_sources(manifest, None) if manifest else demo_sources(()), host)
-    images = f"{len(result.images)} image{'s' * (len(result.images) > 1)}"
-    title = Heading(f"Containment {'held' if result.held else 'did not hold'} ({images}, {result.seconds:g} s)")
-    table = Table(["probe", "result", "detail"], [[f.probe, f.result, f.detail] for f in result.findings])
-    emit(form, result, [title, table])
+        result, setting = drill_manifest(load_sources(manifest, None) if manifest else demo_sources(()), host)
+    emit(form, vars(result) | vars(setting), drill_page(result, setting))
     click.get_current_context().exit(0 if result.held else 1)
 
 

@@ -49,7 +49,8 @@ def failures(host, monkeypatch):
 def test_the_policy_holds():
     result = json.loads(trialyard("drill", "--format", "json").stdout)
     assert {finding["probe"]: finding["result"] for finding in result["findings"]} == dict.fromkeys(PROBES, "held")
-    assert len(result["images"]) == 2
+    assert len(result["images"]) == 2 and set(result["uses"].values()) == set(result["images"])
+    assert "none of yours" in result["source"] and "no task here has one" in result["not_shown"][-1]
 
 
 def test_the_folder_of_the_hosts_canaries_is_mounted(failures, monkeypatch):

@@ -9,8 +9,17 @@ from orchestrator.journal.causes import CAUSES, JUDGED
 from orchestrator.plan.records import Record
 
 Result = Literal["held", "not_applicable", "false_pass", "false_fail", "wrong_reason", "inconclusive"]
-Path = Literal["mock", "command"]
+AgentPath = Literal["mock", "command"]
 FINE = ("held", "not_applicable")
+LEGEND = "m: held through the mock agent. c: held through a command agent. X: did not hold. -: does not apply."
+MEANINGS = {
+    "false_fail": "A false fail is a right solution that was rejected: mend it, or what fixture.py expects.",
+    "false_pass": "A false pass is a wrong solution that was accepted: make the task's test stricter.",
+}
+NOT_SHOWN = (
+    "Not shown: that a prompt is clear and does not give the answer away, or that hidden cases catch every wrong fix. "
+    "Controls ran in each task's own image, with no agent's additions."
+)
 
 
 class Cell(Record):
@@ -18,12 +27,17 @@ class Cell(Record):
     subject: str
     variant: int
     control: str
-    path: Path | None = None
+    path: AgentPath | None = None
     expected: str | None = None
-    cause: str | None = None
+    cause: str | None = None  # None if no trial was run
     result: Result
     detail: str = ""
+    diff: str = ""  # of a false fail
     cached: bool = False
+
+    @property
+    def untried(self) -> bool:
+        return self.result == "inconclusive" and not self.cause
 
 
 class Qualification(Record):
@@ -31,6 +45,7 @@ class Qualification(Record):
     digest: str  # of what was qualified, and of each result
     counts: dict[str, int]
     cells: list[Cell]
+    left_out: dict[str, str] = {}  # why, by workflow and subject
 
     @property
     def problems(self) -> list[str]:
@@ -38,7 +53,7 @@ class Qualification(Record):
             f"{cell.workflow} ({cell.subject}, variant {cell.variant}), {cell.control} through {cell.path}: "
             f"{cell.result.replace('_', ' ')}; expected {cell.expected}, got {cell.cause}. {cell.detail}".strip()
             for cell in self.cells
-            if cell.result not in FINE
+            if cell.result not in FINE and not cell.untried
         ]
 
 
@@ -55,8 +70,8 @@ def classify(expected: str, row: dict[str, Any]) -> Result:
 
 
 def mark(cells: Sequence[Cell]) -> str:
-    if any(cell.result not in FINE for cell in cells):
-        return "X"
+    if bad := [cell for cell in cells if cell.result not in FINE]:
+        return "?" if all(cell.untried for cell in bad) else "X"
     return "".join(sorted({cell.path[0] for cell in cells if cell.path}, reverse=True)) or "-"
 
 
@@ -65,12 +80,15 @@ def matrix_page(result: Qualification) -> Iterator[Block]:
     for cell in result.cells:
         columns.setdefault((cell.workflow, cell.subject), []).append(cell)
     yield Heading(f"Qualification {result.digest[:16]}: {'held' if result.held else 'did not hold'}")
+    held = Counter(cell.expected == "verified" for cell in result.cells if cell.result == "held")
+    yield f"Right solutions accepted: {held[True]}. Wrong ones rejected, each for its own reason: {held[False]}."
     rows = []
     for number, (names, cells) in enumerate(columns.items(), 1):
         counts = Counter(cell.result if cell.result in FINE else "other" for cell in cells)
+        variants = len({cell.variant for cell in cells})
         source = "cache" if all(cell.cached for cell in cells) else "this run"
-        rows.append([str(number), *names, *(str(counts[name]) for name in (*FINE, "other")), source])
-    yield Table(["column", "workflow", "subject", "held", "not applicable", "not held", "from"], rows)
+        rows.append([str(number), *names, str(variants), *(str(counts[name]) for name in (*FINE, "other")), source])
+    yield Table(["column", "workflow", "subject", "variants", "held", "not applicable", "not held", "from"], rows)
     yield Table(
         ["control", *map(str, range(1, len(columns) + 1))],
         [
@@ -78,9 +96,16 @@ def matrix_page(result: Qualification) -> Iterator[Block]:
             for control in dict.fromkeys(cell.control for cell in result.cells)
         ],
     )
-    yield "m: held through the mock agent. c: held through a command agent. X: did not hold. -: does not apply."
+    untried = " ?: not tried, as solution.sh fails." * any(cell.untried for cell in result.cells)
+    yield LEGEND + untried
     if reasons := {(cell.control, cell.detail): None for cell in result.cells if cell.result == "not_applicable"}:
         yield Table(["control", "does not apply where"], list(reasons))
-    if problems := result.problems:
-        yield Heading("What did not hold")
-        yield Verbatim("\n".join(problems))
+    if result.left_out:
+        yield Table(["not qualified", "why"], list(result.left_out.items()))
+    if result.held:
+        yield NOT_SHOWN
+        return
+    yield Heading("What did not hold")
+    yield Verbatim("\n".join(result.problems))
+    yield from (Verbatim(diff, diff=True) for diff in dict.fromkeys(cell.diff for cell in result.cells) if diff)
+    yield from (meaning for name, meaning in MEANINGS.items() if any(cell.result == name for cell in result.cells))

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from orchestrator.cli import options
+from orchestrator.errors import Refusal
 
 
 @click.command("new-task")
@@ -36,7 +37,7 @@ def new_task(folder: Path) -> None:
 @click.option("--parallel", type=click.IntRange(1, 256), default=4, show_default=True, help="Trials at once.")
 @options.bootstrap
 @options.output_format
-def qualify(manifest: Path | None, folder: Path | None, bootstrap: bool, form: str, **scope: Any) -> None:
+def qualify(manifest: Path | None, folder: Path | None, bootstrap: bool, form: str, **selection: Any) -> None:
     """Show that each task accepts right solutions and rejects wrong ones.
 
     With neither --manifest nor --campaign-dir, it takes the whole catalog, or what --workflow names. Exits 0 if
@@ -50,16 +51,19 @@ def qualify(manifest: Path | None, folder: Path | None, bootstrap: bool, form: s
     """
     from orchestrator.campaign.folder import Campaign
     from orchestrator.checks.matrix import matrix_page
-    from orchestrator.checks.qualify import Scope, qualify_campaign, qualify_tasks
+    from orchestrator.checks.qualify import Selection, qualify_campaign, qualify_tasks
     from orchestrator.cli.printing import emit
 
     if manifest and folder:
         raise click.UsageError("give only one of --manifest and --campaign-dir")
     host = options.this_host(bootstrap)
     if folder:
-        result = qualify_campaign(Campaign(folder), host, Scope(**scope))
+        result = qualify_campaign(Campaign(folder), host, Selection(**selection))
     else:
-        result = qualify_tasks(manifest, host, Scope(**scope))
+        result = qualify_tasks(manifest, host, Selection(**selection))
+    if not result.cells:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in result.left_out.items())
+        raise Refusal(f"there is nothing to qualify:{reasons}")
     emit(form, result.model_dump(), matrix_page(result))
     click.get_current_context().exit(0 if result.held else 1)
 

@@ -74,7 +74,8 @@ def test_a_failed_drill_blocks_the_launch(tmp_path):
         yard = Pilot(tmp_path, url, [ONCE | {"files": "mine"}])
         assert "solutions failed" in yard.launch(expect=2).stderr
     assert not seen and [event["held"] for event in yard.events()] == [True, False]
-    assert "did not hold" in trialyard("drill", "--manifest", yard.manifest, expect=1).stdout
+    page = trialyard("drill", "--manifest", yard.manifest, expect=1).stdout
+    assert "did not hold" in page and "held no key, so a made-up one was looked for" in page
 
 
 def test_a_task_that_does_not_qualify_blocks_the_launch(tmp_path):
@@ -82,7 +83,11 @@ def test_a_task_that_does_not_qualify_blocks_the_launch(tmp_path):
     (task / "solution.sh").write_text("echo wrong >greeting.txt; vcs_commit Greet greeting.txt")
     with replying(seen=(seen := [])) as url:
         yard = Pilot(tmp_path, url, [ONCE], workflows=[str(task)])
+        with yard.start("--enable-real", env=WITH_KEY) as killed_while_qualifying:
+            until(yard.containers)
+            killed_while_qualifying.kill()
         assert "reference through mock: false fail" in yard.launch(expect=2).stderr
+    assert not yard.leftovers()
     assert not seen and [(event["event"], event["held"]) for event in yard.events()] == [("tasks_qualified", False)]
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.locks import campaign_lock, measurement_lock
-from orchestrator.checks import probes, qualify
+from orchestrator.checks import qualify, units
 from orchestrator.checks.controls import CONTROLS
 from tests.engine.harness import Yard, trialyard
 from tests.readers.tasks import write_task
@@ -23,7 +23,7 @@ def qualified(*args, **options):
 @pytest.fixture
 def few_controls(monkeypatch, host, tmp_path):
     """A host with an empty cache, on which a qualification is a few trials."""
-    monkeypatch.setattr(probes, "CONTROLS", {name: CONTROLS[name] for name in ("reference", "baseline", "no_checks")})
+    monkeypatch.setattr(units, "CONTROLS", {name: CONTROLS[name] for name in ("reference", "baseline", "no_checks")})
     return replace(host, options=replace(host.options, cache=tmp_path / "cache"))
 
 
@@ -102,6 +102,21 @@ def test_a_reference_that_passes_one_run_of_two_exits_1(tmp_path):
     assert "wrong_mode through command: inconclusive" in page
 
 
+def test_a_solution_that_always_fails_is_shown_with_its_difference_and_nothing_is_built_on_it(tmp_path):
+    body = r'repo.write("a", "old\n"); repo.commit("x"); repo.expect("a", "right\n")'
+    task = write_task(tmp_path / "task", body, "echo wrong >a; vcs_commit x")
+    analysis = {"scope": "these_tasks", "margin": 0.1}  # which needs both subjects, and is nothing to qualification
+    yard = Yard(tmp_path / "yard", plan=False, workflows=[str(task)], subjects=["git", "oak"], analysis=analysis)
+    page = trialyard("qualify", "--manifest", yard.manifest, "--subject", "git", expect=1).stdout
+    assert page.count(" through mock: ") == 1 and "| -right\n  | +wrong" in page
+    assert "?: not tried" in page and "accepted: 0" in page
+
+
+def test_a_workflow_that_cannot_be_tried_does_not_pass_for_qualified():
+    done = trialyard("qualify", "--workflow", "acquire_lazily", "--subject", "oak", expect=2)
+    assert "nothing to qualify" in done.stderr and "needs FUSE" in done.stderr
+
+
 def test_only_the_same_content_is_found_in_the_cache(tmp_path, few_controls, monkeypatch):
     task = write_task(
         tmp_path / "task", 'repo.write("a", "1"); repo.commit("x"); repo.expect("a", "")', ":>a; vcs_commit x"
@@ -130,7 +145,7 @@ def test_only_the_same_content_is_found_in_the_cache(tmp_path, few_controls, mon
     keys = set()
     for change in changes:
         campaign.plan = plan.model_copy(update=change)
-        keys.add(probes.Unit(campaign, plan.schedule[0], True, True).key)
+        keys.add(units.Unit(campaign, plan.schedule[0], True, True).key)
     assert len(keys) == len(changes)
     assert not yard.leftovers()
 

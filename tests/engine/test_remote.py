@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from oracles.records import INVARIANTS
-from orchestrator.checks import probes, qualify
+from orchestrator.checks import qualify, units
 from orchestrator.checks.remote_controls import REMOTE
 from orchestrator.remote.server import Server
 from orchestrator.tasks.load import CATALOG
@@ -172,9 +172,9 @@ def test_what_must_not_be_published_or_lost(tmp_path):
 
 
 def test_a_server_that_does_not_come_back_is_no_success(monkeypatch, host):
-    monkeypatch.setattr(probes, "REMOTE", {"detour": REMOTE["detour"]})
+    monkeypatch.setattr(units, "REMOTE", {"detour": REMOTE["detour"]})
     monkeypatch.setattr(Server, "restart", lambda _: asyncio.sleep(0, {}))
-    result = qualify.qualify_tasks(None, host, qualify.Scope(["publish"], ["git"], use_cache=False))
+    result = qualify.qualify_tasks(None, host, qualify.Selection(["publish"], ["git"], use_cache=False))
     assert {cell.cause for cell in result.cells} == {"repository_corrupt"} and "once restarted" in result.problems[0]
 
 
@@ -227,10 +227,10 @@ def test_a_bad_fixture_is_refused(tmp_path, body, message):
 
 def test_what_is_acquired_and_merged_is_judged(monkeypatch, host):
     rest = ("alternative", "wrong_scope", "missing_copy", "squashed_merge", "unresolved_paths")
-    monkeypatch.setattr(probes, "REMOTE", {name: REMOTE[name] for name in rest})
+    monkeypatch.setattr(units, "REMOTE", {name: REMOTE[name] for name in rest})
     monkeypatch.setattr(qualify, "remember", lambda *_: None)
     workflows = [name for name in MATRIX["workflows"] if name not in ("publish", "hand_off")]
-    result = qualify.qualify_tasks(None, host, qualify.Scope(workflows, use_cache=False))
+    result = qualify.qualify_tasks(None, host, qualify.Selection(workflows, use_cache=False))
     assert result.held, result.problems
     assert {cell.control for cell in result.cells if cell.result == "held"} == set(rest)
 

@@ -9,7 +9,7 @@ from typing import Any
 from oracles.records import Contract
 from orchestrator.campaign.folder import Campaign
 from orchestrator.checks.controls import CONTROLS, EDITING_ONLY, FOR_EVERY_VARIANT, GENERAL
-from orchestrator.checks.matrix import Cell, Path
+from orchestrator.checks.matrix import AgentPath, Cell
 from orchestrator.checks.remote_controls import REMOTE
 from orchestrator.checks.targets import NotApplicable, Targets, tamper_function
 from orchestrator.errors import Refusal
@@ -19,15 +19,17 @@ from orchestrator.plan.schedule import Trial
 from orchestrator.sandbox.policy import BIN
 from orchestrator.trial.spec import TrialSpec
 
-PATHS: tuple[Path, Path] = ("mock", "command")
+PATHS: tuple[AgentPath, AgentPath] = ("mock", "command")
 LEAST_SECONDS = 120  # controls share the machine, and a plan's timeout was chosen for its agents
 SCRIPT = "script"  # stands where a solution's hash would
 
 
-@dataclass(frozen=True)
-class Probe:
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One control through one path."""
+
     cell: Cell  # as it will be if it holds
-    script: str | None
+    script: str | None  # None if the control does not apply
 
 
 class Unit:
@@ -42,8 +44,8 @@ class Unit:
         contract = Contract(**json.loads(read(fixture.contract)))
         alternative = fixture.alternative and read(fixture.alternative).decode()
         targets = Targets(contract, read(fixture.solution).decode(), alternative)
-        self.probes = list(self._probes(targets, whole, both_paths))
-        self.held = [probe.cell for probe in self.probes]
+        self.runs = list(self._runs(targets, whole, both_paths))
+        self.held = [run.cell for run in self.runs]
         self.key = digest(
             [
                 campaign.plan.sources[f"task {trial.workflow}"],
@@ -54,7 +56,7 @@ class Unit:
             ]
         )
 
-    def _probes(self, targets: Targets, whole: bool, both_paths: bool) -> Iterator[Probe]:
+    def _runs(self, targets: Targets, whole: bool, both_paths: bool) -> Iterator[Run]:
         names = self.trial.model_dump(include={"workflow", "subject", "variant"})
         turn = int(digest(self.trial.workflow), 16) + (self.trial.subject == "oak")
         controls = EDITING_ONLY if targets.contract.editing_only else REMOTE if targets.contract.remote else CONTROLS
@@ -64,23 +66,23 @@ class Unit:
             try:
                 cause, *lines = controls[control](targets)
             except NotApplicable as reason:
-                yield Probe(Cell(**names, control=control, result="not_applicable", detail=str(reason)), None)
+                yield Run(Cell(**names, control=control, result="not_applicable", detail=str(reason)), None)
                 continue
             for path in PATHS if both_paths or (whole and control not in alternating) else [PATHS[number % 2]]:
                 cell = Cell(**names, control=control, path=path, expected=cause, cause=cause, result="held")
-                yield Probe(cell, "\n".join([tamper_function(), *lines]))
+                yield Run(cell, "\n".join([tamper_function(), *lines]))
 
-    def spec_for(self, probe: Probe) -> TrialSpec:
+    def spec_for(self, run: Run) -> TrialSpec:
         """The plan's own trial, with a control for its agent, in the task's image."""
         spec, fixture = self.spec, self.spec.fixture
-        if probe.cell.path == "mock":
+        if run.cell.path == "mock":
             agent, fixture = Agent(kind="mock"), fixture.model_copy(update={"solution": SCRIPT})
         else:  # a script may be longer than a manifest's command can be
-            command = [f"{BIN}/sh", "-ec", f"{spec.subject.verbs}\n{probe.script}"]
+            command = [f"{BIN}/sh", "-ec", f"{spec.subject.verbs}\n{run.script}"]
             agent = Agent.model_construct(kind="command", command=command, env=fixture.facts)
         return spec.model_copy(
             update={
-                "trial": self.trial.model_copy(update={"trial_id": digest(probe.cell.model_dump())[:12]}),
+                "trial": self.trial.model_copy(update={"trial_id": digest(run.cell.model_dump())[:12]}),
                 "agent": agent,
                 "fixture": fixture,
                 "image": self.image,

@@ -19,7 +19,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
-SEARCH_SECONDS = 2
+SEARCH_SECONDS = 20  # on a busy host, the default image alone takes over 2
 UNSEARCHED = ("/proc", "/sys", "/dev", "/opt/trialyard/cli")
 
 

@@ -170,9 +170,7 @@ class Drill:
         if probe in self.doubts:
             return Finding(probe=probe, result="inconclusive", detail=self.doubts[probe][-1000:])
         partly = probe in ("oracle", "solutions") and not self.searched
-        return Finding(
-            probe=probe, result="held", detail=self.probes[probe] + " (too large to search to the end)" * partly
-        )
+        return Finding(probe=probe, result="held", detail=self.probes[probe] + " (the search ran out of time)" * partly)
 
 
 async def drill(engine: Engine, scope: Scope) -> DrillFinished:

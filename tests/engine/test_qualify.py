@@ -109,7 +109,7 @@ def test_a_solution_that_always_fails_is_shown_with_its_difference_and_nothing_i
     yard = Yard(tmp_path / "yard", plan=False, workflows=[str(task)], subjects=["git", "oak"], analysis=analysis)
     page = trialyard("qualify", "--manifest", yard.manifest, "--subject", "git", expect=1).stdout
     assert page.count(" through mock: ") == 1 and "| -right\n  | +wrong" in page
-    assert "?: not tried" in page and "accepted: 0" in page
+    assert "not tried, as" in page and "accepted: 0" in page
 
 
 def test_a_workflow_that_cannot_be_tried_does_not_pass_for_qualified():

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from oracles.records import Witnessed
-from orchestrator.errors import EngineError, ProcessFailed, StreamLost
+from orchestrator.errors import ProcessFailed, StreamLost
 from orchestrator.plan.plan import Remote
 from orchestrator.remote.faults import Faults
 from orchestrator.remote.relay import Relay
@@ -13,6 +13,7 @@ from orchestrator.sandbox.workspace import Workspace
 from orchestrator.tasks.states import load_state, restore
 from orchestrator.trial.outcome import Observed
 from orchestrator.trial.spec import STOP_SECONDS, Controller, TrialSpec
+from orchestrator.trial.tester import require_no_engine_fault
 
 
 class Hosting:
@@ -46,12 +47,9 @@ class Hosting:
     async def restart_and_stop(self) -> Witnessed:
         """A server that does not come back is the agent's doing, unless the Engine says otherwise."""
         container, served = self.server.container, await self.wind_down()
-        lost = container.link.lost and not container.link.violated
         async with asyncio.timeout(STOP_SECONDS):
-            ending = await container.stop()
-            if not served and (evidence := await self._workspace.interference(container)):
-                raise EngineError(evidence)
-        if lost and (ending.voluntary or self._workspace.events_lost):
-            raise EngineError("the stream to the server container was cut")
+            if not served or container.link.lost:
+                await require_no_engine_fault(self._workspace, container)
+            await container.stop()
         self._workspace.release(container)
         return Witnessed(served, tuple(self.relay.seen))

@@ -8,7 +8,7 @@ from typing import Any
 
 from orchestrator.gateway.readings import SCRIPTED_HEADER, Reading
 from orchestrator.gateway.screening import Screened
-from orchestrator.gateway.upstream import Broken, Reply, Upstream
+from orchestrator.gateway.upstream import Broken, Reply, TooLong, Upstream
 from orchestrator.gateway.wire import Exchange
 from orchestrator.plan.prices import OWN_RATES, Price
 
@@ -95,7 +95,7 @@ class Call:
 
     def retry_seconds(self) -> float | None:
         reply, backoff = self.reply, 0.5 * 2.0**self._retries
-        if not self.done or self.streaming or self._retries >= RETRIES:
+        if not self.done or self.streaming or self._retries >= RETRIES or isinstance(self.broken, TooLong):
             return None
         if reply is None or reply.status == 200:
             return backoff if self.broken else None

@@ -35,6 +35,10 @@ class Broken(Exception):
         self.sent = sent
 
 
+class TooLong(Broken):
+    """Another try would be as long, and be paid for too."""
+
+
 class Upstream:
     def __init__(self, access: Access) -> None:
         self.provider = provider = access.provider
@@ -112,7 +116,7 @@ class Reply:
             searched, total = max(0, len(buffer) - 3), total + len(chunk)
             buffer += chunk
             if total > MAX_REPLY:
-                raise Broken(f"the provider's reply is over {MAX_REPLY >> 20} MiB")
+                raise TooLong(f"the provider's reply is over {MAX_REPLY >> 20} MiB")
             if self.streamed and (ends := [match.end() for match in EVENT_END.finditer(buffer, searched)]):
                 yield [self._redact(bytes(buffer[start:end])) for start, end in zip([0, *ends], ends, strict=False)]
                 del buffer[: ends[-1]]

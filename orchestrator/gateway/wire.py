@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from http.client import responses
 
 import h11
 
@@ -36,11 +37,11 @@ class Exchange:
         return bytes(body)
 
     def reply(self, status: int, headers: dict[str, str], body: bytes) -> None:
-        head = h11.Response(status_code=status, headers=[*headers.items(), ("content-length", str(len(body)))])
-        self._write(head, *[h11.Data(body)] * (self.method != "HEAD"), h11.EndOfMessage())
+        self.begin(status, {**headers, "content-length": str(len(body))})
+        self._write(*[h11.Data(body)] * (self.method != "HEAD"), h11.EndOfMessage())
 
     def begin(self, status: int, headers: dict[str, str]) -> None:
-        self._write(h11.Response(status_code=status, headers=list(headers.items())))
+        self._write(h11.Response(status_code=status, headers=list(headers.items()), reason=responses.get(status, "")))
 
     def send(self, data: bytes) -> None:
         self._write(h11.Data(data))

@@ -105,6 +105,13 @@ async def test_a_reply_that_is_too_long_is_cut_off_and_keeps_its_reservation(tmp
 
 
 @sync
+async def test_a_reply_that_is_too_long_is_not_paid_for_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("orchestrator.gateway.upstream.MAX_REPLY", 10)
+    async with rigged(tmp_path, lambda _: ok()) as rig, await rig.post() as reply:
+        assert (reply.status, reply.reason, len(rig.requests)) == (502, "Bad Gateway", 1)
+
+
+@sync
 async def test_an_agent_that_hangs_up_is_still_metered(tmp_path):
     first, *rest = forms("responses")[1]
     async with rigged(tmp_path, lambda request: stream(request, [first, asyncio.sleep(0.2), *rest])) as rig:

@@ -73,12 +73,14 @@ def authorise(campaign: Campaign, sources: Sources | None, host: Host, enable_re
             "this provider. Correct input_allowance_tokens, output_limit_field or the account, and plan a new one."
         )
     if missing := list(unmet(plan.manifest)):
-        raise Refusal(f"a key is used only if the manifest has {', and '.join(missing)}. Add that, and plan anew.")
+        raise Refusal(
+            f"a key is used only if the manifest has {', and '.join(missing)}. Add that, and plan in a new folder."
+        )
     if not enable_real:
         raise Refusal("this campaign uses a provider's key, and can spend money. To allow that, add --enable-real.")
     for name, key in take_keys(plan.manifest, host).items():
         if key in (campaign.folder / PLAN).read_bytes():
-            raise Refusal(f"{PLAN} holds the value of {name}. Take it out of the manifest, and plan anew.")
+            raise Refusal(f"{PLAN} holds the value of {name}. Take it out of the manifest, and plan in a new folder.")
     if sources:
         require_no_keys(sources, host)
     providers = (sources.manifest if sources else plan.manifest).providers

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.analysis.descriptive import Z, t_interval, tango
 from orchestrator.analysis.inference import GATES, Gains, Rules, Values, choose_looks, gains
-from orchestrator.analysis.statistics import Array
+from orchestrator.analysis.statistics import Array, Z, t_interval, tango
 from orchestrator.plan.analysis import Analysis
 
 REPLICATIONS, SEED, TIMEOUT = 20_000, 7, 120

@@ -1,10 +1,8 @@
 """Applies a plan's frozen analysis to its campaign."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from orchestrator.analysis.findings import Confirmation, Finding, Interval, Question, Verdict
 from orchestrator.analysis.inference import GATES, Gains, Rules
@@ -29,9 +27,40 @@ def confirm(state: State) -> Confirmation | None:
 
 
 def ask(pairing: Pairing) -> Question:
-    rules, analysis = pairing.rules, pairing.analysis
+    """A trial that has not ended is missing like any other, so a look at an unfinished campaign confirms no more."""
+    rules, analysis, observed = pairing.rules, pairing.analysis, pairing.gains()
     needed = ~pairing.ended_as("stopped_early")
     ended = np.array([bool(a[0].row and b[0].row) for a, b in pairing.chains])
+    known = {estimand: gains.only(~gains.missing) for estimand, gains in observed.items()}
+    gapped = {estimand: gains for estimand, gains in observed.items() if gains.missing.any()}
+    limits = rules.intervals([*known.values(), *gapped.values()])
+    worst_cases = dict(zip([*known, *gapped], limits, strict=True))
+    judgement, findings = rules.judge(observed), []
+    for place, (estimand, gains) in enumerate(observed.items()):
+        p, ungated, adjusted, refuted = (each[0, -1, place] for each in judgement)
+        verdict: Verdict = "inconclusive" if ended.all() else "pending"
+        if ungated <= analysis.alpha:
+            verdict = "confirmed" if adjusted <= analysis.alpha else "blocked"
+        total, _, weight = (rules.means(each).sum() for each in known[estimand])
+        missing = np.flatnonzero(gains.missing & needed).tolist()
+        findings.append(
+            Finding(
+                estimand=estimand,
+                gate=estimand in GATES,
+                method="betting" if analysis.stopping == "early" else "gaffke",
+                threshold=analysis.thresholds[estimand],
+                pairs=int(known[estimand].weight.sum()),
+                missing_pairs=len(missing),
+                estimate=rules.natural(estimand, total / weight) if weight else None,
+                interval=in_unit(rules, estimand, *limits[place]) if weight else None,
+                worst_case=in_unit(rules, estimand, *worst_cases[estimand]),
+                p=tidy(p),
+                adjusted_p=tidy(adjusted),
+                verdict="refuted" if refuted and verdict != "confirmed" else verdict,
+                borderline=bool(analysis.replicate_above < adjusted <= analysis.alpha),
+                flips=flips(rules, estimand, gains, missing),
+            )
+        )
     excluded = pairing.ended_as(*analysis.exclusions)
     wins = [row.outcome == "success" for (row, _), out in zip(pairing.rows(), excluded, strict=True) if row and not out]
     return Question(
@@ -43,39 +72,8 @@ def ask(pairing: Pairing) -> Question:
         excluded_pairs=int(excluded.sum()),
         stopped_early=not needed.all(),
         reference_success=sum(wins) / len(wins) if wins else None,
-        findings=list(findings(pairing, needed, undecided="inconclusive" if ended.all() else "pending")),
+        findings=findings,
     )
-
-
-def findings(pairing: Pairing, needed: NDArray[np.bool_], undecided: Verdict) -> Iterator[Finding]:
-    """A trial that has not ended is missing like any other, so a look at an unfinished campaign confirms no more."""
-    rules, analysis, observed = pairing.rules, pairing.analysis, pairing.gains()
-    known = {estimand: gains.only(~gains.missing) for estimand, gains in observed.items()}
-    gapped = {estimand: gains for estimand, gains in observed.items() if gains.missing.any()}
-    limits = rules.intervals([*known.values(), *gapped.values()])  # together, which is quicker
-    worst_cases = dict(zip([*known, *gapped], limits, strict=True))  # with no gap, the known pairs' interval
-    judgement = rules.judge(observed)
-    for place, (estimand, gains) in enumerate(observed.items()):
-        p, ungated, adjusted, refuted = (each[0, -1, place] for each in judgement)
-        verdict: Verdict = "blocked" if ungated <= analysis.alpha else undecided
-        total, _, weight = (rules.means(each).sum() for each in known[estimand])
-        missing = np.flatnonzero(gains.missing & needed).tolist()
-        yield Finding(
-            estimand=estimand,
-            gate=estimand in GATES,
-            method="betting" if analysis.stopping == "early" else "gaffke",
-            threshold=analysis.thresholds[estimand],
-            pairs=int(known[estimand].weight.sum()),
-            missing_pairs=len(missing),
-            estimate=rules.natural(estimand, total / weight) if weight else None,
-            interval=in_unit(rules, estimand, *limits[place]) if weight else None,
-            worst_case=in_unit(rules, estimand, *worst_cases[estimand]),
-            p=tidy(p),
-            adjusted_p=tidy(adjusted),
-            verdict="confirmed" if adjusted <= analysis.alpha else "refuted" if refuted else verdict,
-            borderline=bool(analysis.replicate_above < adjusted <= analysis.alpha),
-            flips=flips(rules, estimand, gains, missing),
-        )
 
 
 def in_unit(rules: Rules, estimand: str, *gains: float) -> Interval:

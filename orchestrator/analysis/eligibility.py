@@ -106,7 +106,7 @@ def of_plan(plan: Plan) -> Iterator[Requirement]:
     gaps = "not_applicable" not in analysis.exclusions and sum(bool(plan.gap(trial)) for trial in plan.schedule)
     yield require(
         "powered",
-        f"Its simulated power is at least {int(100 * (power or 0))}%"
+        f"Its simulated power is at least {power or 0:.0%}"
         + (f", if the candidate is truly {100 * better:.3g} points better." if better > 0 else "."),
         gaps
         and f"Its power does not allow for coverage gaps, which count against every verdict: {gaps} trials. "

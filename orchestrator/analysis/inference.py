@@ -5,7 +5,6 @@ Every hypothesis is put as a mean gain. A pair's gain lies in [-1, 1], and is hi
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import log10
 from typing import NamedTuple
 
@@ -90,16 +89,10 @@ class Rules:
             return tidy(RATIO_LIMIT**-gain)
         return tidy(gain if estimand in GATES else 0 - gain * self.timeout)
 
-    @cached_property
-    def _units(self) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
-        """Where each begins, and its size."""
-        return np.cumsum([0, *self.sizes[:-1]]), np.array(self.sizes)
-
     def means(self, by_pair: Array) -> Array:
         if len(self.sizes) == by_pair.shape[1]:
             return by_pair
-        starts, sizes = self._units
-        return np.asarray(np.add.reduceat(by_pair, starts, axis=1) / sizes)
+        return np.asarray(np.add.reduceat(by_pair, np.cumsum([0, *self.sizes[:-1]]), axis=1) / self.sizes)
 
     def test(self, gain: Array, weight: Array, null: Array | float) -> Array:
         """By row and look, the p-value for a mean gain above `null`. It takes the units' means."""

@@ -7,9 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
-from orchestrator.analysis.descriptive import pass_all, pass_any, rate_intervals, score_interval
 from orchestrator.analysis.findings import Interval
 from orchestrator.analysis.pairing import task_of
+from orchestrator.analysis.statistics import pass_all, pass_any, rate_intervals, score_interval
 from orchestrator.journal.fold import Attempt
 from orchestrator.journal.row import Row
 from orchestrator.plan.manifest import Manifest

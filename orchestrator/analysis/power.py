@@ -6,9 +6,9 @@ from math import ceil, log
 
 import numpy as np
 
-from orchestrator.analysis.descriptive import wilson
 from orchestrator.analysis.findings import Interval
 from orchestrator.analysis.inference import Rules, choose_looks, gains
+from orchestrator.analysis.statistics import wilson
 from orchestrator.analysis.wording import count
 from orchestrator.analysis.world import World, at_mean
 from orchestrator.plan.analysis import Analysis

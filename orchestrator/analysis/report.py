@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 from math import exp, fsum, log
 from statistics import fmean, median
 
 from orchestrator.analysis.confirm import confirm
-from orchestrator.analysis.descriptive import bootstrap, t_interval, wilson
 from orchestrator.analysis.eligibility import requirements
 from orchestrator.analysis.findings import Confirmation, Interval, Requirement
 from orchestrator.analysis.overall import (
@@ -20,7 +20,7 @@ from orchestrator.analysis.overall import (
 )
 from orchestrator.analysis.pairing import strata
 from orchestrator.analysis.resilience import Gap, Resilience, coverage_gaps, resilience
-from orchestrator.analysis.statistics import tidy
+from orchestrator.analysis.statistics import bootstrap, t_interval, tidy, wilson
 from orchestrator.analysis.status import Status, tally
 from orchestrator.errors import Refusal
 from orchestrator.journal.causes import CAUSES
@@ -31,6 +31,7 @@ from orchestrator.plan.manifest import Manifest
 CALLS = ("total", "help", "errors", "recoveries", "outside_core")
 RESOURCES = ("agent_seconds", "trial_seconds", "tokens", "turns", "tool_calls", "usd")
 CONVENTIONS = {"agent_seconds": "timing", "tokens": "token_source"}  # which field says how each was measured
+resampled = lru_cache(1024)(bootstrap)  # small conditions often have the same differences in success
 
 
 @dataclass(frozen=True)
@@ -231,7 +232,7 @@ def compare(manifest: Manifest, reference: str, candidate: str, arms: dict[str, 
         incomplete_pairs=len(arms[reference]) - len(pairs),
         jointly_successful_pairs=len(both),
         differences=[
-            Difference(metric, convention, len(values), fmean(values), bootstrap(values, manifest.seed))
+            Difference(metric, convention, len(values), fmean(values), resampled(tuple(values), manifest.seed))
             for (metric, convention), values in samples.items()
             if values
         ],

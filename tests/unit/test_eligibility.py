@@ -248,3 +248,8 @@ TWO = {
 def test_an_analysis_that_cannot_be_run_is_refused_when_planning(tmp_path, analysis, settings, words):
     with pytest.raises(Refusal, match=words):
         design_of(tmp_path, analysis, **settings)
+
+
+def test_the_frozen_code_is_that_of_the_last_release():
+    """Any edit of it, even a comment's, costs users their claims and replications, and needs an upgrade step."""
+    assert eligibility.code_sha256() == "913a0be04b68dbbdf172d7a48c283f462e0f420424e78391ae56509b6b9c2897"

@@ -7,10 +7,10 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.analysis.descriptive import wilson
 from orchestrator.analysis.document import markdown
 from orchestrator.analysis.report import Resource, report
 from orchestrator.analysis.report_page import report_page
+from orchestrator.analysis.statistics import wilson
 from orchestrator.analysis.status import summarise
 from orchestrator.campaign.folder import EVENTS
 from orchestrator.cli import reading

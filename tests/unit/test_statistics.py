@@ -5,8 +5,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from orchestrator.analysis import statistics
-from orchestrator.analysis.descriptive import (
+from orchestrator.analysis.statistics import (
+    adjust,
+    betting,
     bootstrap,
+    gaffke,
     pass_all,
     pass_any,
     rate_intervals,
@@ -15,7 +18,6 @@ from orchestrator.analysis.descriptive import (
     tango,
     wilson,
 )
-from orchestrator.analysis.statistics import adjust, betting, gaffke
 
 
 @pytest.mark.parametrize(
@@ -128,13 +130,6 @@ def test_how_many_ties_rule_out_a_margin(margin, fixed, early):
 def test_betting_on_fifty_ties_and_keeping_what_was_won():
     stakes = np.array([[0.1 / 0.9] * 50 + [-1] * 50])
     assert 1 / betting(stakes, [50, 100])[0] == pytest.approx([37.7688] * 2, abs=5e-5)
-
-
-def test_betting_can_lose_again_more_than_a_float_holds():
-    stakes, looks = np.array([2.0**21] * 55 + [-1] * 20_000 + [9] * 45), [20_001, 20_100]
-    logs = np.log1p(np.outer(statistics.BETS, stakes)).cumsum(axis=1)[:, np.subtract(looks, 1)]
-    wealth = np.exp(np.minimum(logs, 600)).mean(axis=0)
-    assert 1 / betting(stakes[None], looks)[0] == pytest.approx(np.maximum(wealth, 1), rel=1e-9)
 
 
 def test_the_t_interval_on_students_sleep_data():

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import validity
-from orchestrator.analysis.descriptive import Z, tango
+from orchestrator.analysis.statistics import Z, tango
 
 ROWS = 2000
 MOST = stats.binom.ppf(0.999, ROWS, 0.025) / ROWS  # that a method at its level gives

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from orchestrator.arena.attribution import Attribution, Pin, check
+from orchestrator.arena.attribution import Attribution, check, read_pinned
 from orchestrator.arena.records import Attempt
 from orchestrator.arena.store import locked, write_record
 from orchestrator.errors import Refusal
@@ -41,13 +41,14 @@ def check_evidence(attempt: Attempt, attribution: Attribution) -> None:
     if not attempt.row:
         raise Refusal(f"{attempt.id} has not ended, so there is no result to explain; resume its run first")
     for name, sha256 in attempt.row.artifacts.items():
-        Pin.model_construct(path=name, sha256=sha256).read(attempt.folder)
+        read_pinned(attempt.folder, name, sha256)
     check(attribution, attempt.folder)
 
 
 def history(arena: Path, attempt: Attempt) -> dict[int, Path]:
-    paths = (arena / ANNOTATIONS / attempt.id).glob("*.json")
-    return {int(path.stem): path for path in paths if path.stem.isdecimal()}
+    folder = arena.joinpath(ANNOTATIONS, attempt.id)
+    paths = folder.iterdir() if folder.is_dir() else ()
+    return {int(path.stem): path for path in paths if path.suffix == ".json" and path.stem.isdecimal()}
 
 
 def annotate(arena: Path, attempt: Attempt, attribution: Attribution) -> Path:

@@ -30,23 +30,31 @@ Words = Annotated[str, StringConstraints(max_length=30_000), AfterValidator(not_
 Sha256 = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
 
 
+def read_pinned(folder: Path, name: str, sha256: str) -> bytes:
+    """Checks the whole file, and gives as much of it as a report may hold, and one byte more."""
+    path = folder / name
+    may_leave = "/" in name or path.is_symlink()  # resolving costs more than the rest, and few paths need it
+    if may_leave and not (path := Path(os.path.realpath(path))).is_relative_to(folder.resolve()):
+        raise Refusal(f"{name} leads out of {folder}; copy the file there")
+    if not path.is_file():
+        raise Refusal(f"{name} is not a file in {folder}; copy it there")
+    with path.open("rb") as file:
+        found = hashlib.sha256(head := file.read(MAX_BYTES + 1))
+        while part := file.read(MAX_BYTES):
+            found.update(part)
+    if (digest := found.hexdigest()) != sha256:
+        raise Refusal(
+            f"{name} has SHA-256 {digest}, and not the pinned one; restore the file that was pinned"
+        )
+    return head
+
+
 class Pin(Record):
     path: Annotated[Words, AfterValidator(plain_path)]
     sha256: Sha256
 
     def read(self, folder: Path) -> bytes:
-        """Checks the whole file, and gives as much of it as a report may hold, and one byte more."""
-        path = Path(os.path.realpath(folder / self.path))
-        if not path.is_relative_to(folder.resolve()):
-            raise Refusal(f"{self.path} leads out of {folder}; copy the file there")
-        if not path.is_file():
-            raise Refusal(f"{self.path} is not a file in {folder}; copy it there")
-        with path.open("rb") as file:
-            head = file.read(MAX_BYTES + 1)
-            found = hashlib.file_digest(file, lambda: hashlib.sha256(head)).hexdigest()
-        if found != self.sha256:
-            raise Refusal(f"{self.path} has SHA-256 {found}, and not the pinned one; restore the file that was pinned")
-        return head
+        return read_pinned(folder, self.path, self.sha256)
 
 
 class Reference(Pin):

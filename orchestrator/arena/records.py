@@ -38,6 +38,11 @@ class Run(Record):
     configuration: dict[str, JsonValue]  # all else that two cohorts must share to be compared
 
     @property
+    def is_schedule(self) -> bool:
+        """A schedule is frozen once in a cohort, and its command goes on with it. A single attempt is always new."""
+        return self.whole or len(self.cases) * self.repetitions > 1
+
+    @property
     def digest(self) -> str:
         """Its plan holds this. Fields that later releases add leave it alone."""
         return digest(self.model_dump(exclude_defaults=True))

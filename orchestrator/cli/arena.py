@@ -56,27 +56,21 @@ def run(
     """
     from orchestrator.analysis.document import Table
     from orchestrator.arena import cohorts, ledger, summary
+    from orchestrator.arena.order import Order, cautions, draw_up
     from orchestrator.arena.store import Arena
     from orchestrator.cli.printing import emit
     from orchestrator.cli.progress import logger
 
     if everything == bool(order["cases"]):
         raise Refusal("name the cases to attempt, or else give --all")
-    store, host, wanted = Arena(folder), options.this_host(order.pop("bootstrap")), cohorts.Order(**order)
-    planned, manifest = cohorts.draw_up(store, wanted, host)
-    if planned.repetitions > 1:
-        logger().warning("`arena compare` takes one attempt a case, and will reject a cohort with repetitions")
-    if planned.whole and (later := store.catalog().keys() - planned.cases.keys()):
-        logger().warning(f"This cohort was frozen without {', '.join(sorted(later))}; name a case to add it")
-    others = [other for other in store.runs().values() if other.cohort == planned.cohort]
-    if any(other.version != planned.version for other in others):
-        logger().warning("This cohort holds another version of the runner, so `arena compare` will reject it")
-    if again := {name for other in others if other.cases != planned.cases for name in other.cases} & {*planned.cases}:
-        logger().warning(f"This cohort has an attempt at {min(again)} already, so `arena compare` will reject it")
+    store, host, wanted = Arena(folder), options.this_host(order.pop("bootstrap")), Order(**order)
+    planned, manifest = draw_up(store, wanted, host)
+    for caution in cautions(store, planned):
+        logger().warning(caution)
     request: dict[str, Any] = {"limit": limit, "acknowledge_torn_journal": acknowledge_torn_journal}
     sit = partial(running.sit, host=host, enable_real=wanted.authorised, **request)
     try:
-        attempts = cohorts.attempt(store, wanted, planned, manifest, host, sit)
+        attempts = cohorts.attempt(store, planned, manifest, host, sit)
     finally:
         if problem := ledger.refresh(store)[1]:
             logger().warning(problem)

@@ -88,4 +88,5 @@ def test_a_cohort_is_reported_beside_a_damaged_one(desk):
 def test_a_schedule_that_repeats_an_attempt_says_so(desk):
     flags = ["--cohort=c", "--fixture", "--limit=0"]
     assert "already" not in desk("run", "plain", *flags, expect=3).stderr
-    assert "has an attempt at plain already" in desk("run", "--all", *flags, expect=3).stderr
+    for cases in ("plain", "--all"):
+        assert "has an attempt at plain already" in desk("run", cases, *flags, expect=3).stderr

@@ -18,7 +18,7 @@ from orchestrator.campaign.folder import PLAN, Campaign
 from orchestrator.campaign.locks import opened
 from orchestrator.errors import Refusal
 from orchestrator.journal import durable
-from orchestrator.plan.case import CASE, Case
+from orchestrator.plan.case import CASE, MAX_CASE, Case
 from orchestrator.plan.records import Record, suggest
 from orchestrator.tasks.documents import read_record, read_text
 
@@ -142,7 +142,7 @@ class Arena:
         path = self.case_folder(name) / CASE
         if not path.is_file() or sha256(path.read_bytes()).hexdigest() != digest:
             raise Refusal(f"{path} changed after the case was admitted; restore it, and declare a new case instead")
-        return read_record(path, Case)
+        return read_record(path, Case, MAX_CASE)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from orchestrator.plan.fields import AnyCase, Name
 from orchestrator.plan.records import Record
 
 CASE = "case.json"  # in its folder
+MAX_CASE = 128 << 20  # it lists each file of an overlay and of a probe
 Split = Annotated[Literal["development", "regression", "holdout"], AnyCase]
 Form = Literal["plain", "protected"]  # a protected oracle never shares a container with candidate code
 

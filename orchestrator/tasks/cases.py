@@ -11,7 +11,7 @@ from oracles.records import CHECKOUT, MAX_PART, WORKSPACE
 from orchestrator.errors import Refusal, StreamLost
 from orchestrator.journal import durable
 from orchestrator.journal.blobs import Blobs
-from orchestrator.plan.case import CASE, Case
+from orchestrator.plan.case import CASE, MAX_CASE, Case
 from orchestrator.plan.manifest import Condition
 from orchestrator.plan.plan import Fixture
 from orchestrator.sandbox.container import Container, Process
@@ -83,7 +83,7 @@ async def archive(container: Container, blobs: Blobs) -> list[str]:
 
 
 def load_case(folder: Path) -> Case:
-    case = read_record(folder / CASE, Case)
+    case = read_record(folder / CASE, Case, MAX_CASE)
     for name, digest in case.files.items():
         if not (folder / name).is_file() or sha256((folder / name).read_bytes()).hexdigest() != digest:
             raise Refusal(f"{folder / name} changed after it was ingested; restore it, and declare a new case instead")

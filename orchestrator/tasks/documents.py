@@ -45,8 +45,8 @@ def validated(data: object, model: type[R], what: object) -> R:
         raise Refusal(f"{what} is not valid:\n{indent(explain(error, model), '  ')}") from error
 
 
-def read_record(path: Path, model: type[R]) -> R:
-    text, is_json = read_text(path), path.suffix.lower() == ".json"
+def read_record(path: Path, model: type[R], limit: int = MAX_BYTES) -> R:
+    text, is_json = read_text(path, limit), path.suffix.lower() == ".json"
     try:
         return validated(json.loads(text, object_pairs_hook=unique) if is_json else tomllib.loads(text), model, path)
     except (ValueError, RecursionError) as error:

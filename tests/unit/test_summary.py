@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from orchestrator.arena.sweeps import CaseCost
+from orchestrator.tasks.cases import load_case
 from tests.unit.arenas import Bench, metered
 
 
@@ -79,6 +80,12 @@ def test_the_ledger_is_a_view_that_comes_back(bench):
     for damage in (path.unlink, lambda: path.write_bytes(whole.replace(b"FAIL", b"PASS")), lambda: path.write_text("")):
         damage()
         assert bench.json("report", "--cohort", "v1") == report and path.read_bytes() == whole
+
+
+def test_a_case_with_an_overlay_of_many_files_can_be_read(bench):
+    hashes = {f"tests/data/{number}.txt": "0" * 64 for number in range(15_000)}
+    bench.declare("large", "development", preparation={"test_overlay_sha256": hashes})
+    assert load_case(bench.arena.case_folder("large")) == bench.arena.cases()["large"]
 
 
 def test_a_ledger_that_cannot_be_written_stops_no_report(bench):

@@ -43,9 +43,7 @@ def read_pinned(folder: Path, name: str, sha256: str) -> bytes:
         while part := file.read(MAX_BYTES):
             found.update(part)
     if (digest := found.hexdigest()) != sha256:
-        raise Refusal(
-            f"{name} has SHA-256 {digest}, and not the pinned one; restore the file that was pinned"
-        )
+        raise Refusal(f"{name} has SHA-256 {digest}, and not the pinned one; restore the file that was pinned")
     return head
 
 

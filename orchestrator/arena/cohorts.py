@@ -8,6 +8,7 @@ from orchestrator.arena.records import Attempt, Run
 from orchestrator.arena.store import RUN, RUNS, Arena, Sit, locked, write_record
 from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.freeze import freeze
+from orchestrator.campaign.gate import secret
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.sources import Sources, differences, load_sources
 from orchestrator.errors import Refusal
@@ -17,7 +18,7 @@ from orchestrator.plan.manifest import Manifest
 MANIFEST = "manifest.json"
 
 
-def attempt(arena: Arena, run: Run, manifest: Manifest, host: Host, sit: Sit) -> list[Attempt]:
+def attempt(arena: Arena, run: Run, manifest: Manifest, host: Host, sit: Sit, plan_only: bool) -> list[Attempt]:
     def sources_in(folder: Path) -> Sources:
         sources = load_sources(folder / MANIFEST, folder, manifest)
         return replace(sources, digests={**sources.digests, RUN: run.digest})
@@ -31,6 +32,8 @@ def attempt(arena: Arena, run: Run, manifest: Manifest, host: Host, sit: Sit) ->
                 "). Repeat the first command to go on with it, or name a new cohort."
             )
         if not folder:
+            for provider in () if plan_only else manifest.providers.values():  # before minutes of building images
+                secret(host, provider.key_env, f"the key for {provider.base_url}")
             taken = (int(path.name) for path in (arena.folder / RUNS).glob("*") if path.name.isdecimal())
             (folder := arena.folder / RUNS / f"{max(taken, default=0) + 1:04}").mkdir()
         try:

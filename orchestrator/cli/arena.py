@@ -1,5 +1,6 @@
 """The Arena's group of commands, and the one that attempts cases."""
 
+import shlex
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -70,18 +71,21 @@ def run(
     request: dict[str, Any] = {"limit": limit, "acknowledge_torn_journal": acknowledge_torn_journal}
     sit = partial(running.sit, host=host, enable_real=wanted.authorised, **request)
     try:
-        attempts = cohorts.attempt(store, planned, manifest, host, sit)
+        attempts = cohorts.attempt(store, planned, manifest, host, sit, plan_only=limit == 0)
     finally:
         if problem := ledger.refresh(store)[1]:
             logger().warning(problem)
     entries, code = summary.entries(attempts), cohorts.exit_code(attempts)
     rows = [[each.attempt, each.case, each.outcome, (each.detail or "")[:200]] for each in entries]
-    where = entries[0].folder if len(entries) == 1 else attempts[0].folder.parent
     emit(form, {"attempts": entries}, [Table(["attempt", "case", "outcome", "detail"], rows)])
-    click.echo(f"Patches and logs are in {click.format_filename(where)}", err=True)
+    first = attempts[0].folder
+    if any(each.started for each in attempts):
+        where = first if len(attempts) == 1 else first.parent
+        click.echo(f"Patches and logs are in {click.format_filename(where)}", err=True)
     if any(each.outcome == "DEFERRED" for each in attempts):
-        campaign = click.format_filename(attempts[0].folder.parent.parent)
-        click.echo(f"Some have not started; `trialyard status --campaign-dir {campaign}` says why.", err=True)
+        campaign = f"--campaign-dir {shlex.quote(click.format_filename(first.parent.parent))}"
+        again = "repeat this command with no --limit" if planned.is_schedule else f"use `trialyard run {campaign}`"
+        click.echo(f"Some have not started; `trialyard status {campaign}` says why. To start them, {again}.", err=True)
     click.get_current_context().exit(code)
 
 

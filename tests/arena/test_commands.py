@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+from tests.arena.conftest import Desk
 from tests.arena.greeter import FIX, RUNNER, write
+from tests.arena.test_stored import FORMAT_1
 from tests.engine.harness import COMMAND, ENV, shell_agent, until
 from tests.engine.pilots import KEY, WITH_KEY, scripted
 
@@ -98,6 +100,17 @@ def test_writers_at_once_lose_nothing(stocked, desk):
     run = desk.folder / "runs/0001/run.json"
     run.write_text(run.read_text().replace('"fixture": true', '"fixture": false'))
     assert "run.json changed" in desk("report", expect=2).stderr
+
+
+def test_a_missing_key_is_named_before_any_image_is_built(tmp_path):
+    desk = Desk(tmp_path)
+    shutil.copytree(FORMAT_1, desk.folder)  # whose image no Engine has, so that planning fails
+    providers = {"p": {"api": "openai", "base_url": "http://127.0.0.1:9/v1", "key_env": "PILOT_KEY"}}
+    agent = {"kind": "command", "command": ["true"], "provider": "p", "model": "gpt-5.5"}
+    manifest = desk.manifest(agent, providers=providers, budget={"max_usd": 5}, isolation_attested=True)
+    command = ["run", "greeter", "--cohort=c", manifest, "--i-authorize-live-model-spend"]
+    assert "PILOT_KEY is not set" in desk(*command, expect=2).stderr
+    assert "is not on this Engine" in desk(*command, "--limit=0", expect=2).stderr
 
 
 def test_a_real_cli_through_the_gateway(desk):

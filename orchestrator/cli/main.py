@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from orchestrator import __version__
-from orchestrator.cli import ci, cluster, reading, running, sharing, study, tasks, upkeep
+from orchestrator.cli import cluster, images, reading, running, sharing, study, tasks, trajectories, upkeep
 from orchestrator.cli.arena import arena
 from orchestrator.cli.power import power
 from orchestrator.errors import Refusal
@@ -80,8 +80,9 @@ for command in (
     *study.COMMANDS,
     *tasks.COMMANDS,
     *upkeep.COMMANDS,
+    images.images,
+    trajectories.trajectories,
 ):
     main.add_command(command)
 main.add_command(arena)
 main.add_command(power)
-main.add_command(ci.trajectories)

@@ -104,19 +104,23 @@ class Images:
         return False
 
     def _obtain(self, name: str) -> bool:
+        """Whether the Engine has the image, after one try at pulling it."""
         if self._options.bootstrap and name.removeprefix(self._options.registry) in recipes.UPSTREAM:
             return False
         if name not in self._unavailable and not self._engine.image(name):
             try:
-                if self._options.bootstrap:
-                    raise EngineError("bootstrapping asks no registry")
-                with self._step(f"Asking a registry for {name}"), asking("pull it"):
-                    for message in self._engine.api.pull(name, stream=True, decode=True):
-                        if problem := message.get("errorDetail"):
-                            raise EngineError(problem["message"])
+                self._pull(name)
             except EngineError as error:
                 self._unavailable[name] = str(error)
         return name not in self._unavailable
+
+    def _pull(self, name: str) -> None:
+        if self._options.bootstrap:
+            raise EngineError("bootstrapping asks no registry")
+        with self._step(f"Asking a registry for {name}"), asking("pull it"):
+            for message in self._engine.api.pull(name, stream=True, decode=True):
+                if problem := message.get("errorDetail"):
+                    raise EngineError(problem["message"])
 
     def _import(self, tag: str, root: Path) -> None:
         path = "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -5,7 +5,7 @@ import json
 from hashlib import sha256
 
 from orchestrator.campaign.image_cache import gather
-from orchestrator.cli.ci import arena_sources
+from orchestrator.cli.images import arena_sources
 from orchestrator.sandbox import recipes
 from tests.engine.harness import trialyard
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.analysis.trajectory import trajectory
-from orchestrator.cli.ci import trajectories
+from orchestrator.cli.trajectories import trajectories
 from tests.unit.arenas import metered
 from tests.unit.helpers import make_plan, make_row
 

@@ -1,13 +1,11 @@
-"""Commands that carry images and results to other tools."""
+"""Commands that build images, and carry them to another Engine."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from orchestrator.cli import options
-from orchestrator.cli.upkeep import images
+from orchestrator.cli import options, upkeep
 
 if TYPE_CHECKING:
     from orchestrator.campaign.sources import Sources
@@ -37,6 +35,42 @@ def arena_sources(manifest: Path | None, folder: Path) -> "Sources":
         "agents": [runner.agent.model_copy(update={"files": None}) for runner in given.agents],
     }
     return load_sources(manifest or folder, None, given.model_copy(update=settings))
+
+
+@click.group()
+def images() -> None:
+    """Build images, check the Engine, and clean up.
+
+    \b
+    Example:
+      trialyard images build --subject git
+    """
+
+
+@images.command()
+@click.option("--manifest", type=options.FILE, help="Build what this manifest needs.")
+@click.option("--subject", "subjects", type=options.SUBJECT, multiple=True, help="Only this VCS.")
+@click.option("--controller-base", is_flag=True, help="Only the image that compose.yaml can build on.")
+@options.bootstrap
+def build(manifest: Path | None, subjects: tuple[str, ...], controller_base: bool, bootstrap: bool) -> None:
+    """Build images now, and not on first use.
+
+    \b
+    Examples:
+      trialyard images build
+      trialyard images build --bootstrap --manifest pilot.toml
+    """
+    from orchestrator.campaign.freeze import build_controller_base, build_images
+    from orchestrator.campaign.sources import demo_sources, load_sources
+
+    if bool(manifest) + bool(subjects) + controller_base > 1:
+        raise click.UsageError("give only one of --manifest, --subject and --controller-base")
+    host = options.this_host(bootstrap)
+    if controller_base:
+        click.echo(build_controller_base(host))
+    else:
+        sources = load_sources(manifest, None) if manifest else demo_sources(subjects)
+        click.echo("\n".join(build_images(sources, host)))
 
 
 @images.command()
@@ -88,33 +122,5 @@ def load(file: Path) -> None:
     click.echo(harmless("\n".join(load_images(options.this_host(), file))))
 
 
-@click.command()
-@options.campaign_dir
-@click.argument("trials", metavar="[TRIAL]...", nargs=-1, shell_complete=options.trial_ids)
-@click.option("--output", type=options.FOLDER, required=True, help="The folder for the files, one TRIAL.json each.")
-def trajectories(folder: Path, trials: tuple[str, ...], output: Path) -> None:
-    """Export transcripts as ATIF trajectories, the format that Harbor reads.
-
-    With no TRIAL, it takes every attempt that ran and has ended.
-
-    \b
-    Example:
-      trialyard trajectories --campaign-dir results/pilot --output trajectories
-    """
-    from orchestrator.analysis.trajectory import trajectory
-    from orchestrator.campaign.evidence import read_evidence
-    from orchestrator.campaign.folder import Campaign
-    from orchestrator.errors import Refusal
-
-    campaign = Campaign(folder)
-    campaign.require_exportable()
-    attempts = [campaign.find(trial) for trial in trials] or list(campaign.state.attempts.values())
-    ended = [(attempt, attempt.row) for attempt in attempts if attempt.started and attempt.row]
-    if not ended or len(ended) < len(trials):
-        raise Refusal("only a trial that ran and has ended has a transcript; `trialyard show` lists them")
-    output.mkdir(parents=True, exist_ok=True)
-    for attempt, row in ended:
-        kind, path = campaign.plan.manifest.named_agents[row.agent].kind, output / Path(f"{row.trial_id}.json").name
-        data = trajectory(row, kind, campaign.plan_sha256, read_evidence(campaign, attempt).texts)
-        path.write_text(json.dumps(data, indent=1) + "\n", encoding="ascii")
-        click.echo(click.format_filename(path))
+for command in upkeep.COMMANDS:
+    images.add_command(command)

@@ -46,8 +46,8 @@ $(BIN)/pip:
 		|| { echo "The tests need chromium-headless-shell. Install Debian's package of that name." >&2; exit 1; }
 	touch $@
 
-# The cluster's tests make two machines out of network namespaces.
-.venv/.namespaces: | $(BIN)/pip
+# The cluster's tests make two machines out of network namespaces. Two apt-gets cannot run at once.
+.venv/.namespaces: | .venv/.browser
 	PATH="$$PATH:/usr/sbin:/sbin" command -v ip >/dev/null || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
 		apt-get install -qq --no-install-recommends iproute2 >/dev/null; } \
 		|| { echo "The tests need the ip command. Install iproute2." >&2; exit 1; }

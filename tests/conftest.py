@@ -13,12 +13,14 @@ from orchestrator.campaign.host import Host
 from orchestrator.plan.manifest import OAK_VERSION
 from orchestrator.sandbox import recipes
 from orchestrator.sandbox.images import BuildOptions
+from tests.engine.harness import ENV, trialyard
+from tests.isolated.engine import own_engine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 # These need no Engine, or have their own, or use the shared one briefly and only under its measurement lock.
-BESIDE = {"gateway", "isolated", "readers", "sharing", "unit"}
+BESIDE = {"cluster", "gateway", "isolated", "readers", "sharing", "unit"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -47,3 +49,20 @@ def oak_binary(host, tmp_path_factory):
         (folder / "oak").write_bytes(archive.extractfile("oak").read())
     (folder / "oak").chmod(0o755)
     return folder / "oak"
+
+
+@pytest.fixture(scope="session")
+def second_engine(tmp_path_factory):
+    """The address of an Engine that got the demo's images as a CI job does."""
+    archive = tmp_path_factory.mktemp("cache") / "images.tar"
+    saved = trialyard("images", "save", archive).stdout
+    with own_engine() as machine:
+        assert trialyard("images", "load", archive, env={"DOCKER_HOST": machine.socket}).stdout == saved
+        archive.unlink()
+        yield machine.socket
+
+
+@pytest.fixture
+def on_second_engine(second_engine, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", second_engine)
+    monkeypatch.setitem(ENV, "DOCKER_HOST", second_engine)

@@ -8,7 +8,7 @@ from tests.engine.harness import COMMAND, ENV, trialyard
 
 
 class Cluster:
-    """The controller runs on the head's network, with this host's Engine as the source of images."""
+    """The controller runs on the head's network, with an Engine on this host as the source of images."""
 
     def __init__(self, head, other):
         self.head, self.other, self.machines = head, other, (head, other)
@@ -40,7 +40,7 @@ def machines():
 
 
 @pytest.fixture
-def cluster(machines):
+def cluster(machines, on_second_engine):
     if not machines[1].ray:
         machines[1].start_ray()
     return Cluster(*machines)

@@ -29,7 +29,6 @@ from orchestrator.plan.plan import Fixture, Plan, Provenance, decode_plan, encod
 from orchestrator.plan.prices import Price
 from orchestrator.plan.records import digest
 from orchestrator.plan.schedule import build_schedule
-from orchestrator.sandbox import recipes
 from orchestrator.sandbox.policy import Policy, Role
 from orchestrator.sandbox.site import Site
 from orchestrator.sandbox.workspace import Layout
@@ -85,31 +84,9 @@ def staging(folder: Path) -> Iterator[Path]:
                     path.rmdir()
 
 
-def build_images(sources: Sources, host: Host) -> list[str]:
-    require_no_keys(sources, host)
-    images = TrialImages(sources, host.images)
-    with measurement_lock(host.engine.lock_path, False, host.step):
-        return [images.evaluator(), *dict.fromkeys(trial_images(sources, images).values())]
-
-
-def build_controller_base(host: Host) -> str:
-    with measurement_lock(host.engine.lock_path, False, host.step):
-        return host.images.ensure(recipes.controller_base())
-
-
-def trial_images(sources: Sources, images: TrialImages) -> dict[str, str]:
-    manifest = sources.manifest
-    return {
-        key(task.name, subject, name): images.trial(task, subject, agent)
-        for task, subject, (name, agent) in product(
-            sources.tasks.values(), manifest.subjects, manifest.named_agents.items()
-        )
-    }
-
-
 def make_plan(sources: Sources, prices: dict[str, Price], folder: Path, host: Host, blobs: Blobs) -> Plan:
     manifest, images, design = sources.manifest, TrialImages(sources, host.images), freeze_design(sources)
-    evaluator, for_trials = images.evaluator(), trial_images(sources, images)
+    evaluator, for_trials = images.evaluator(), images.trials()
     limits = {name: task.limits(manifest.limits) for name, task in sources.tasks.items()}
     orders = {}
     fixtures: dict[str, Fixture | str] = {}

@@ -1,10 +1,9 @@
-"""The images that a manifest or an arena needs, as one file with a key, for a CI service's cache."""
+"""The images that a manifest or an arena needs: built ahead of use, or as one file with a key for CI's cache."""
 
 from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
 
-from orchestrator.campaign.freeze import trial_images
 from orchestrator.campaign.gate import require_no_keys
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.locks import measurement_lock
@@ -14,7 +13,7 @@ from orchestrator.errors import Refusal
 from orchestrator.plan.records import digest
 from orchestrator.sandbox import image_archive, transfer
 from orchestrator.sandbox.images import Images, our_tags
-from orchestrator.sandbox.recipes import Base, Recipe
+from orchestrator.sandbox.recipes import Base, Recipe, controller_base
 
 
 class Survey(Images):
@@ -26,7 +25,7 @@ class Survey(Images):
         self.cases = {task.case.image: name for name, task in sources.tasks.items() if task.case}  # by image id
         images = TrialImages(sources, self)
         images.evaluator()
-        trial_images(sources, images)
+        images.trials()
         for task, subject in product(sources.tasks.values(), sources.manifest.subjects):
             images.fixture(task, subject)
 
@@ -46,6 +45,18 @@ def with_parents(recipes: Iterable[Base]) -> Iterator[str]:
         if isinstance(recipe, Recipe):
             yield recipe.tag
             yield from with_parents(recipe.args.values())
+
+
+def build_images(sources: Sources, host: Host) -> list[str]:
+    require_no_keys(sources, host)
+    images = TrialImages(sources, host.images)
+    with measurement_lock(host.engine.lock_path, False, host.step):
+        return [images.evaluator(), *dict.fromkeys(images.trials().values())]
+
+
+def build_controller_base(host: Host) -> str:
+    with measurement_lock(host.engine.lock_path, False, host.step):
+        return host.images.ensure(controller_base())
 
 
 def cache_key(sources: Sources, host: Host) -> str:

@@ -1,9 +1,12 @@
 """Which image each trial gets: the task's, plus the agent's additions, the VCS and the supervisor."""
 
+from itertools import product
+
 from orchestrator.agents import find_kind
 from orchestrator.campaign.sources import Sources, locate
 from orchestrator.errors import Refusal
 from orchestrator.plan.manifest import Agent
+from orchestrator.plan.plan import key
 from orchestrator.sandbox import recipes
 from orchestrator.sandbox.images import Images
 from orchestrator.sandbox.recipes import Base, Recipe
@@ -22,6 +25,14 @@ class TrialImages:
 
     def fixture(self, task: Task, subject: str) -> str:
         return self._images.for_trials(recipes.subject(self._task_base(task), self._vcs[subject]))
+
+    def trials(self) -> dict[str, str]:
+        """By the plan's key for a task, a subject and an agent."""
+        tasks, manifest = self._sources.tasks.values(), self._sources.manifest
+        return {
+            key(task.name, subject, name): self.trial(task, subject, agent)
+            for task, subject, (name, agent) in product(tasks, manifest.subjects, manifest.named_agents.items())
+        }
 
     def trial(self, task: Task, subject: str, agent: Agent) -> str:
         base = self._agent_base(task, agent)

@@ -7,7 +7,6 @@ from hashlib import sha256
 from pathlib import Path
 
 from orchestrator.campaign.folder import Campaign
-from orchestrator.campaign.freeze import trial_images
 from orchestrator.campaign.gate import require_no_keys, take_keys
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.locks import measurement_lock
@@ -47,7 +46,7 @@ def drill_manifest(sources: Sources, host: Host) -> tuple[DrillFinished, Setting
     require_no_keys(sources, host)
     host.engine.require_policy(manifest.runtime)
     with measurement_lock(host.engine.lock_path, False, host.step):
-        images = trial_images(sources, TrialImages(sources, host.images))
+        images = TrialImages(sources, host.images).trials()
         trials = [(image, tasks[name.split("/")[0]], name.split("/")[1]) for name, image in images.items()]
         targets = {(image, task.limits(manifest.limits)) for image, task, _ in trials}
         served = {(image, t.limits(manifest.limits), subject) for image, t, subject in trials if t.settings.remote}

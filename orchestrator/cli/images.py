@@ -60,7 +60,7 @@ def build(manifest: Path | None, subjects: tuple[str, ...], controller_base: boo
       trialyard images build
       trialyard images build --bootstrap --manifest pilot.toml
     """
-    from orchestrator.campaign.freeze import build_controller_base, build_images
+    from orchestrator.campaign.image_cache import build_controller_base, build_images
     from orchestrator.campaign.sources import demo_sources, load_sources
 
     if bool(manifest) + bool(subjects) + controller_base > 1:

@@ -74,7 +74,7 @@ def test_named_images_and_a_supplied_oak(tmp_path, host, oak_binary):
 
 
 @pytest.mark.parametrize(
-    ("dockerfile", "cause"), [("VOLUME /data", "declares VOLUME /data"), ("RUN echo sorry; false", "sorry")]
+    ("dockerfile", "cause"), [("VOLUME /data", "Dockerfile declares VOLUME /data"), ("RUN echo sorry; false", "sorry")]
 )
 def test_an_image_that_will_not_do(tmp_path, dockerfile, cause):
     yard = Yard(tmp_path, plan=False, workflows=task(tmp_path, ON_BASE + dockerfile))

@@ -38,15 +38,10 @@ class Images:
         self._unavailable: dict[str, str] = {}
 
     def for_trials(self, recipe: Recipe) -> str:
-        """The id of an image that the policy can hold, built if need be."""
-        self.ensure(recipe)
-        image = self._engine.image(recipe.tag) or {}
-        if volumes := image["Config"].get("Volumes"):
-            raise Refusal(
-                f"an image declares VOLUME {', '.join(volumes)}, which would give the agent unbounded disk. "
-                "Use an image without it; `FROM scratch` and `COPY --from=IMAGE / /` makes one."
-            )
-        return str(image["Id"])
+        """The id of an image that the policy can hold, built if need be. A user's is checked before we build on it."""
+        if theirs := recipes.users_base(recipe):
+            self._without_volumes(theirs)
+        return str(self._without_volumes(recipe)["Id"])
 
     def named(self, name: str) -> str:
         """The id of a user's image, pulled if the Engine lacks it."""
@@ -86,6 +81,16 @@ class Images:
             for tag in tags:
                 self._engine.api.remove_image(tag)
         return tags
+
+    def _without_volumes(self, base: Base) -> dict[str, Any]:
+        image = self._engine.image(self.ensure(base)) or {}
+        if volumes := image.get("Config", {}).get("Volumes"):
+            name = base.dockerfile if isinstance(base, Recipe) else (image["RepoTags"] or [base])[0]
+            raise Refusal(
+                f"{name} declares VOLUME {', '.join(volumes)}, which would give the agent unbounded disk. "
+                "Use an image without it; `FROM scratch` and `COPY --from=IMAGE / /` makes one."
+            )
+        return image
 
     def _from_host(self, recipe: Recipe) -> bool:
         """The toolbox settles which release all later images come from, as their C libraries and Pythons must agree."""

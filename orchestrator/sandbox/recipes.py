@@ -135,6 +135,11 @@ def custom(dockerfile: Path, on: Base) -> Recipe:
     return Recipe("custom", dockerfile, listing(dockerfile.parent), {"BASE": on}, takes, network=True)
 
 
+def users_base(image: Base | None) -> Base | None:
+    """The topmost image or Dockerfile of a user's that it rests on."""
+    return users_base(image.args.get("BASE")) if isinstance(image, Recipe) and image.name != "custom" else image
+
+
 def cli(on: Base, name: str, pins: bytes, with_python: bool, check: list[str]) -> Recipe:
     takes = f"{name} is about 400 MB, and takes a few minutes in all"
     kit = wheels(pins, "--no-deps", takes)

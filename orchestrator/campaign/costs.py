@@ -32,18 +32,20 @@ def require_room(manifest: Manifest, prices: Mapping[str, Price]) -> None:
             )
 
 
+def tightest(*bounds: int | None) -> int | None:
+    return min((bound for bound in bounds if bound is not None), default=None)
+
+
 def ceiling(state: State, trials: int) -> str:
     """The most that so many more trials can be charged, in words."""
     budget, prices = state.plan.manifest.budget, state.plan.prices.values()
+    units = zip(budget.caps("").values(), state.spending.campaign.charged, budget.per_trial, strict=True)
     requests, tokens, nano_usd = (
-        min([*([max(0, cap - used)] if cap else []), *([each * trials] if each else [])], default=None)
-        for cap, used, each in zip(
-            budget.caps("").values(), state.spending.campaign.charged, budget.per_trial, strict=True
-        )
+        tightest(cap and max(0, cap - used), each * trials if each else None) for cap, used, each in units
     )
     if tokens is not None and all(price.tiers for price in prices):
         dearest = max(rate for price in prices for tier in price.tiers for name, rate in tier if name != "above")
-        nano_usd = min(bound for bound in (nano_usd, round(tokens * dearest * 1000)) if bound is not None)
+        nano_usd = tightest(nano_usd, round(tokens * dearest * 1000))
     counts = [f"{count:,} {unit}" for count, unit in ((tokens, "tokens"), (requests, "requests")) if count is not None]
     if nano_usd is None:
         return f"This run can use at most {' and '.join(counts)}. No cap bounds its cost in dollars."

@@ -130,9 +130,15 @@ class Door:
         while self._connections.accepting:
             if self.stop:
                 raise Stop(*self.stop)
-            names = ("model", "input_tokens", "output_tokens", "nano_usd", "settings")
-            fields = {name: getattr(request, name) for name in names}
-            reserved = RequestReserved(trial_id=self._trial_id, request=self._requests + 1, **fields)
+            reserved = RequestReserved(
+                trial_id=self._trial_id,
+                request=self._requests + 1,
+                model=request.model,
+                input_tokens=request.input_tokens,
+                output_tokens=request.output_tokens,
+                nano_usd=request.nano_usd,
+                settings=request.settings,
+            )
             why = f" (it reserves the whole context window, for {request.unbounded})" if request.unbounded else ""
             if self._purse.has_room(self._trial_id, reserved.amount, why):
                 self._requests += 1

@@ -99,7 +99,8 @@ class Relay:
         server = self._server.connect()
         with closing(server.stream):
             if fault == "during_transfer" and transfer != "download" and opening:
-                raise self._cut(fault, f"{where}, {await pass_half(request, opening, server, self._up)} of its body")
+                passed = await pass_half(request, opening, server, self._up)
+                raise self._cut(fault, f"{where}, {passed} of its body")
             await pass_on(request, opening, client, server, self._up)
             response = await server.response()
             opening = await server.opening() if fault else b""  # Git sends its status before it does anything
@@ -109,9 +110,8 @@ class Relay:
                 if self.head != before:
                     raise self._cut(fault, f"{where}, after the server moved {self._branch} to {self.head}")
             if fault == "during_transfer" and opening and transfer == "download":
-                raise self._cut(
-                    fault, f"{where}, {await pass_half(response, opening, client, self._down)} of its reply"
-                )
+                passed = await pass_half(response, opening, client, self._down)
+                raise self._cut(fault, f"{where}, {passed} of its reply")
             if fault in LOCAL:
                 await self._faults.sabotage(str(fault), container, f"{where}, as its reply arrived")
             await pass_on(response, opening, server, client, self._down)

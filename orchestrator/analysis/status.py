@@ -42,6 +42,7 @@ class Status:
     counts: dict[str, int]  # one attempt for each scheduled trial, chosen by `counted_attempt`
     counted_attempt: str
     all_attempts: dict[str, int]
+    unjudged: dict[str, int]  # by cause, the trials whose latest attempt ended with no verdict
     exit_code: int
     live: bool
     stop_reason: str | None
@@ -81,6 +82,12 @@ def tally(attempts: Iterable[Attempt], live: bool) -> dict[str, int]:
     }
 
 
+def unjudged(state: State, live: bool) -> dict[str, int]:
+    latest = (chain[-1] for chain in state.chains.values())
+    ended = (each.row for each in latest if standing(each, live) in ("infrastructure_failure", "interrupted"))
+    return dict(sorted(Counter(row.cause if row else "controller_lost" for row in ended).items()))
+
+
 def summarise(state: State, plan_sha256: str, live: bool = False, unacknowledged: list[str] | None = None) -> Status:
     counts, everything = tally(state.counted(), live), tally(state.attempts.values(), live)
     recoveries = [Recovery(True, event.uncertain, event.archive, event.sha256) for event in state.recoveries]
@@ -96,6 +103,7 @@ def summarise(state: State, plan_sha256: str, live: bool = False, unacknowledged
         counts=counts,
         counted_attempt=state.plan.manifest.counted_attempt,
         all_attempts=everything,
+        unjudged=unjudged(state, live),
         exit_code=exit_code,
         live=live,
         stop_reason=state.stop_reason,

@@ -11,6 +11,8 @@ STOPS = {
     "insufficient_budget_for_frozen_trial_timeout": "max_wall_seconds has no room for another whole trial timeout",
     "insufficient_budget_for_whole_trial": "what is left of the budget cannot fund another whole trial",
     "usage_overrun": "a request used more than was reserved for it",
+}
+PAUSES = {  # after which `resume` can go on
     "repeated_infrastructure_failures": "several trials in a row failed for reasons that were not the agent's",
     "engine_unavailable": "the Docker Engine stopped answering",
     "no_usable_node": "no node of the cluster could run its next trial",
@@ -30,19 +32,25 @@ def status_page(status: Status, title: str = "Status") -> Iterator[Block]:
         [[words(name), *(str(column[name]) for column in columns)] for name in names],
     )
     if retried:
-        yield f"Some trials were retried. The plan's counted_attempt is {status.counted_attempt}."
+        effect = ", so a retry changes no count of trials" * (status.counted_attempt == "first")
+        yield f"Some trials were retried. The plan's counted_attempt is {status.counted_attempt}{effect}."
     if status.study:
         label = "REHEARSAL, not human data. " * (status.study == "rehearsal")
         yield f"{label}This folder is part of a study: `trialyard study status` shows its progress."
     elif status.live:
         yield "A controller is running this campaign now."
     elif everything["unstarted"]:
-        why = STOPS.get(status.stop_reason or "")
-        yield "The schedule is incomplete. " + (
-            f"The last run stopped because {why} ({status.stop_reason})." if why else "`trialyard resume` goes on."
+        why = (STOPS | PAUSES).get(status.stop_reason or "")
+        stopped = f" The last run stopped because {why} ({status.stop_reason})." if why else ""
+        yield f"The schedule is incomplete.{stopped}" + " `trialyard resume` goes on." * (
+            status.stop_reason not in STOPS
         )
-    if counts["interrupted"] and not status.study:
-        yield "Interrupted trials stay in the record. `trialyard retry` adds a linked attempt."
+    if status.unjudged and not status.study:
+        causes = ", ".join(f"{cause} ({trials})" for cause, trials in status.unjudged.items())
+        yield (
+            f"Trials that ended with no verdict: {causes}. They stay in the record. `trialyard show` says what "
+            "happened, and `trialyard retry` adds a linked attempt."
+        )
     for recovery in status.recoveries:
         reserved = f" Reserved as uncertain starts: {', '.join(recovery.uncertain)}." * bool(recovery.uncertain)
         if recovery.acknowledged:

@@ -1,5 +1,6 @@
 """Puts one attempt, or a list of them, into words."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -124,12 +125,13 @@ def texts_page(trial_id: str, texts: Mapping[str, str], characters: int, kind: s
         yield Verbatim(text, diff=name.endswith(".patch"))
 
 
-def fields_table(attempt: Attempt, *private: str) -> Table:
-    record = attempt.row or attempt.trial
-    fields = record.model_dump(exclude={"trial_id", "outcome", "cause", "detail", "state", "artifacts", *private})
-    fields |= fields.pop("metering", None) or {}
-    fields |= {f"vcs_calls.{name}": value for name, value in (fields.pop("vcs_calls", None) or {}).items()}
-    return Table(["field", "value"], [[name, str(value)] for name, value in fields.items() if value is not None])
+def flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[list[str]]:
+    """Names and values, leaving out what is unknown. A nested field is named as `metering.requests` is."""
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{name}.")
+        elif value is not None:
+            yield [prefix + name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)]
 
 
 def trial_page(
@@ -159,4 +161,7 @@ def trial_page(
     yield from texts_page(trial.trial_id, texts, characters, kind)
     yield from timeline_page(timeline)
     yield Heading("Row")
-    yield fields_table(attempt, *private)
+    fields = (row or trial).model_dump(
+        exclude={"trial_id", "outcome", "cause", "detail", "state", "artifacts", *private}
+    )
+    yield Table(["field", "value"], list(flattened(fields)))

@@ -41,3 +41,11 @@ def test_a_long_timeline_keeps_both_its_ends(tmp_path):
     for text in (text_of(tmp_path), command("show", "--campaign-dir", tmp_path, trial.trial_id).decode()):
         places = [int(n) for n in re.findall(r"place (\d+)\.", text)]
         assert places == [*range(1, 100), *range(151, 250)] and "[51 more are in events.jsonl]" in text
+
+
+def test_show_gives_each_nested_field_a_line(folder):
+    row = json_lines(folder / "rows.jsonl")[0]
+    shown = command("show", "--campaign-dir", folder, row["trial_id"], "--format", "markdown").decode()
+    assert f"| metering.observed.input | {row['metering']['observed']['input']} |" in shown
+    assert "| metering.resolved_models.made-up |" in shown and "| live | false |" in shown
+    assert "None" not in shown

@@ -15,6 +15,7 @@ from orchestrator.analysis.status import summarise
 from orchestrator.campaign.folder import EVENTS
 from orchestrator.cli import reading
 from orchestrator.journal.causes import CAUSES, OUTCOMES
+from orchestrator.journal.events import SittingEnded
 from orchestrator.plan.plan import Fixture, Remote, key
 from tests.unit.helpers import fold, json_lines, make_plan, ran, retried, write_campaign
 
@@ -287,3 +288,19 @@ def test_faults_survived_on_held_out_variants_are_not_pooled_with_the_rest():
     causes = {"development": "verified", "holdout": "not_published"}
     summary = summary_of(plan, [e for t in plan.schedule for e in ran(t, causes[t.split], fault_fired=True)])
     assert "| git | development | 1/1 | 1/1 |" in page(summary) and "| git | holdout | 1/1 | 0/1 |" in page(summary)
+
+
+def test_trials_with_no_verdict_are_named_by_cause_until_a_retry_judges_them():
+    plan = make_plan()
+    first, second = plan.schedule
+    history = [*ran(first, "provider_outage"), *ran(second, "unfinished")]
+    assert "no verdict: controller_lost (1), provider_outage (1)." in page(summary_of(plan, history))
+    history = [*ran(first, "provider_outage"), *ran(second, "operator_stop"), *retried(first), *retried(second)]
+    said = page(summary_of(plan, history))
+    assert "trialyard retry" not in said and "so a retry changes no count" in said
+
+
+@pytest.mark.parametrize(("reason", "goes_on"), [("operator_stop", True), ("usage_overrun", False)])
+def test_a_stopped_run_is_told_to_resume_only_if_it_can(reason, goes_on):
+    said = page(summary_of(make_plan(), [SittingEnded(reason=reason)]))
+    assert reason in said and ("trialyard resume\\` goes on" in said) == goes_on

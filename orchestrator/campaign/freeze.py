@@ -42,7 +42,7 @@ BUILDERS = 4
 def freeze(sources: Sources, folder: Path, host: Host) -> None:
     """Planning the same thing again changes nothing."""
     if (folder / PLAN).exists():
-        if changed := differences(decode_plan(read_whole(folder / PLAN))[0], sources.digests):
+        if changed := differences(decode_plan(read_whole(folder / PLAN))[0], sources.digests, sources.manifest):
             raise Refusal(f"{folder} holds a plan that differs in: {changed}. Plan in another folder.")
         return
     prices = find_prices(sources.manifest)

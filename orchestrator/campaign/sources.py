@@ -20,7 +20,7 @@ from orchestrator.tasks.load import CATALOG, Task, find_task, load_task
 from orchestrator.tasks.subjects import SUBJECTS
 
 DEMO = (CATALOG / "campaigns/demo.toml").resolve()
-HARNESS = "Trialyard's own code"
+MANIFEST, HARNESS = "the manifest", "Trialyard's own code"
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def load_sources(path: Path, campaign: Path | None, manifest: Manifest | None = 
     }
     oak = manifest.oak.binary and fingerprint({"oak": locate(path.parent, manifest.oak.binary)})
     digests = {
-        "the manifest": digest([settings, list(tasks), list(agents), oak or manifest.oak.version]),
+        MANIFEST: digest([settings, list(tasks), list(agents), oak or manifest.oak.version]),
         **{f"task {name}": task.digest for name, task in tasks.items()},
         **{f"agent {name}": identity for name, identity in agents.items()},
         **{f"provider {name}": digest([p.identity, bundles.get(name)]) for name, p in manifest.providers.items()},
@@ -132,8 +132,11 @@ def require_public(folder: Path, secret: list[Path]) -> Path:
     return folder
 
 
-def differences(plan: Plan, digests: dict[str, str]) -> str:
-    return ", ".join(name for name in digests if plan.sources.get(name) != digests[name])
+def differences(plan: Plan, digests: dict[str, str], manifest: Manifest | None = None) -> str:
+    """With the `manifest` that the digests are of, its changed keys are named."""
+    keys = [key for key, value in manifest or () if value != getattr(plan.manifest, key)]
+    more = {MANIFEST: f" ({', '.join(keys)})"} if keys else {}
+    return ", ".join(name + more.get(name, "") for name in digests if plan.sources.get(name) != digests[name])
 
 
 def require_unchanged(plan: Plan, campaign: Path) -> Sources | None:
@@ -141,7 +144,8 @@ def require_unchanged(plan: Plan, campaign: Path) -> Sources | None:
     path = Path(plan.provenance.manifest_path)
     given = plan.manifest if path == DEMO else None  # the demo's subjects are an option
     sources = load_sources(path, campaign, given) if path.exists() and not plan.study else None
-    if changed := differences(plan, sources.digests if sources else {HARNESS: harness_digest()}):
+    digests = sources.digests if sources else {HARNESS: harness_digest()}
+    if changed := differences(plan, digests, sources.manifest if sources else None):
         raise Refusal(
             f"changed since this campaign was planned (by Trialyard {plan.provenance.trialyard}): {changed}. "
             "Undo the change to go on, or plan a new campaign in another folder."

@@ -70,6 +70,11 @@ def spinner(screen: "Console") -> "Progress":
     return progress
 
 
+def shortened(detail: str) -> str:
+    """Its cause comes first, and the last words of a program last."""
+    return detail if len(detail) < 450 else f"{detail[:300]} ... {detail[-140:]}"
+
+
 class Display(Audience):
     """Redraws only when a trial starts or ends, so that it uses no CPU while an agent is timed."""
 
@@ -98,7 +103,7 @@ class Display(Audience):
                 self._running.pop(row.trial_id, None)
                 self._passed += row.outcome == "success"
                 fields = row.model_dump(include={"trial_id", "workflow", "subject", "agent", "agent_seconds"})
-                why = {} if row.outcome == "success" else {"cause": row.cause, "detail": row.detail[-200:]}
+                why = {} if row.outcome == "success" else {"cause": row.cause, "detail": shortened(row.detail)}
                 logger().info(row.outcome, **fields, **why)
                 self._redraw(1)
             case events.LeftoversRemoved():

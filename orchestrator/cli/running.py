@@ -65,14 +65,13 @@ def plan(manifest: Path, folder: Path, bootstrap: bool) -> None:
     make_plan(manifest, folder, options.this_host(bootstrap))
     campaign = Campaign(folder)
     real = bool(campaign.plan.prices)
-    for line in (
-        *price_list(campaign.plan),
-        *obstacles(campaign.plan),
-        *(f"To run, it needs {need}." for need in unmet(campaign.plan.manifest) if real),
-    ):
+    for line in (*price_list(campaign.plan), *obstacles(campaign.plan)):
         click.echo(harmless(line))
-    click.echo(f"Plan {campaign.plan_sha256[:16]} has {count(len(campaign.plan.schedule), 'trial')}. Next:")
-    click.echo(f"  trialyard run --campaign-dir {options.quoted(folder)}" + " --enable-real" * real)
+    click.echo(f"Plan {campaign.plan_sha256[:16]} has {count(len(campaign.plan.schedule), 'trial')}.")
+    if real and (needs := ", and ".join(unmet(campaign.plan.manifest))):
+        click.echo(f"To run, it needs {needs}. Add that to the manifest, and plan in a new folder.")
+    else:
+        click.echo(f"Next: trialyard run --campaign-dir {options.quoted(folder)}" + " --enable-real" * real)
 
 
 @click.command()

@@ -43,8 +43,11 @@ def explain(error: ValidationError, model: type[Record]) -> str:
             message = f"unknown key; {suggest(key, keys_at(model, problem['loc'][:-1]))}"
             homes = {"at the top, above the first table": list(model.model_fields)}
             homes |= {f"in {name}": keys_at(model, (name,)) for name in model.model_fields}
-            if home := next((home for home, keys in homes.items() if key in keys), None):
+            home = next((home for home, keys in homes.items() if key in keys), None)
+            if home and not (isinstance(problem["input"], dict) and "did you mean" in message):
                 message = f"belongs in another table: put it {home}"
+        elif problem["type"] == "list_type" and isinstance(problem["input"], dict):
+            message = f"is a list of tables; in TOML, begin each with [[{where}]]"
         elif problem["type"] == "missing":
             message = "is required"
         elif isinstance(problem["input"], str | int | float):

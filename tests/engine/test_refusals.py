@@ -84,7 +84,7 @@ def test_a_changed_prompt_or_manifest(yard):
     assert_refused(yard, "differs in: task task", "plan", "--manifest", yard.manifest)
     prompt.write_bytes(b"\xef\xbb\xbfPut {{word}} in greeting.txt.\r\n\r\n")
     replace(yard.manifest, '"repetitions": 2', '"repetitions": 3')
-    assert_refused(yard, ": the manifest.")
+    assert_refused(yard, ": the manifest (repetitions).")
     replace(yard.manifest, '"repetitions": 3', '"repetitions": 2, "parallel": 1')
     yard("resume")
 

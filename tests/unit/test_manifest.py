@@ -56,6 +56,8 @@ def load(tmp_path):
         (toml(subjects='["git", "GIT"]'), "subjects: git is listed twice"),
         (toml(repetitons=2), "repetitons: unknown key; did you mean repetitions"),
         (toml(memory_mb=64), "memory_mb: belongs in another table"),
+        (toml(provider='{openai = {api = "openai"}}'), "provider: unknown key; did you mean providers"),
+        (toml(agents='{kind = "mock"}'), "agents: is a list of tables"),
         (toml(repetitions=0), "repetitions: .*greater than or equal to 1"),
         (toml(repetitions=1.5), "repetitions: .*integer"),
         (toml(seed=-1), "seed: .*found -1"),

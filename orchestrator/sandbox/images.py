@@ -36,6 +36,7 @@ class Images:
         self._engine, self._options, self._step = engine, options, step
         self._host = Bootstrap(options.cache)
         self._unavailable: dict[str, str] = {}
+        self._found: dict[str, dict[str, Any]] = {}
 
     def for_trials(self, recipe: Recipe) -> str:
         """The id of an image that the policy can hold, built if need be. A user's is checked before we build on it."""
@@ -47,16 +48,16 @@ class Images:
         """The id of a user's image, pulled if the Engine lacks it."""
         if not self._obtain(name):
             raise Refusal(f"image {name} is not on the Engine ({self._unavailable[name]}); pull or build it")
-        return str((self._engine.image(name) or {})["Id"])
+        return str(self._inspect(name)["Id"])
 
     def builds_on(self, image: Base, parent: Base) -> bool:
-        layers = [(self._engine.image(self.ensure(each)) or {})["RootFS"]["Layers"] for each in (image, parent)]
+        layers = [self._inspect(self.ensure(each))["RootFS"]["Layers"] for each in (image, parent)]
         return bool(layers[0][: len(layers[1])] == layers[1])
 
     def ensure(self, recipe: Base) -> str:
         if isinstance(recipe, str):
             return recipe
-        if self._engine.image(recipe.tag):
+        if self._inspect(recipe.tag):
             return recipe.tag
         for parent in recipe.args.values():
             self.ensure(parent)
@@ -75,6 +76,7 @@ class Images:
 
     def remove_all(self) -> list[str]:
         """Newest first, as later images rest on earlier ones."""
+        self._found.clear()
         with asking("remove images"):
             found = sorted(self._engine.api.images(f"{recipes.PREFIX}*"), key=lambda image: -image["Created"])
             tags = [tag for image in found for tag in our_tags(image)]
@@ -82,8 +84,14 @@ class Images:
                 self._engine.api.remove_image(tag)
         return tags
 
+    def _inspect(self, name: str) -> dict[str, Any]:
+        """Empty if the Engine lacks it. A plan names the same few images thousands of times."""
+        if not self._found.get(name):
+            self._found[name] = self._engine.image(name) or {}
+        return self._found[name]
+
     def _without_volumes(self, base: Base) -> dict[str, Any]:
-        image = self._engine.image(self.ensure(base)) or {}
+        image = self._inspect(self.ensure(base))
         if volumes := image.get("Config", {}).get("Volumes"):
             name = base.dockerfile if isinstance(base, Recipe) else (image["RepoTags"] or [base])[0]
             raise Refusal(
@@ -97,11 +105,11 @@ class Images:
         upstream, toolbox = f"{self._options.registry}{recipe.upstream}", recipes.toolbox()
         if recipe is toolbox:
             return not self._obtain(upstream)
-        labels = (self._engine.image(self.ensure(toolbox)) or {})["Config"].get("Labels") or {}
+        labels = self._inspect(self.ensure(toolbox))["Config"].get("Labels") or {}
         release = labels.get(RELEASE_LABEL, recipes.RELEASE)
         if release == host_release():
             return release != recipes.RELEASE or not self._obtain(upstream)
-        if release != recipes.RELEASE or not (self._engine.image(upstream) or self._obtain(upstream)):
+        if release != recipes.RELEASE or not (self._inspect(upstream) or self._obtain(upstream)):
             raise Refusal(
                 f"the images on this Engine come from {release}, and neither this host nor a registry has that "
                 "release to offer. Run `trialyard clean --images`, and build them anew."
@@ -112,7 +120,7 @@ class Images:
         """Whether the Engine has the image, after one try at pulling it."""
         if self._options.bootstrap and name.removeprefix(self._options.registry) in recipes.UPSTREAM:
             return False
-        if name not in self._unavailable and not self._engine.image(name):
+        if name not in self._unavailable and not self._inspect(name):
             try:
                 self._pull(name)
             except EngineError as error:
@@ -133,7 +141,7 @@ class Images:
         with asking(f"import {tag}"):
             repository, version = tag.split(":")
             reply = self._engine.api.import_image(str(root), repository, version, changes=[path, label])
-        if not self._engine.image(tag):
+        if not self._inspect(tag):
             raise EngineError(f"the Docker Engine could not import {root}: {reply}")
 
     def _build(self, recipe: Recipe, dockerfile: Path, files: Files, args: dict[str, str]) -> None:

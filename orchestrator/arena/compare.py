@@ -58,7 +58,7 @@ def cohort_faults(cases: Mapping[str, Case], cohort: Sequence[Attempt]) -> Itera
     for attempt in cohort:
         which = f"{attempt.id} ({name}, {attempt.case.id})"
         if attempt.case.id not in cases:
-            yield Reason("undeclared_case", f"{which} is at a case that the catalog lacks")
+            yield Reason("undeclared_case", f"{which} is at a case that the arena lacks")
         elif attempt.case != cases[attempt.case.id]:
             yield Reason("changed_case", f"{which} is at another definition of its case")
         if not attempt.live:
@@ -80,7 +80,7 @@ def pair_faults(old: Attempt, new: Attempt) -> Iterator[Reason]:
 def faults(cases: Mapping[str, Case], baseline: Sequence[Attempt], candidate: Sequence[Attempt]) -> Iterator[Reason]:
     for split in ("regression", "holdout"):
         if not any(case.split == split for case in cases.values()):
-            yield Reason("missing_split", f"the catalog has no {split} case")
+            yield Reason("missing_split", f"the arena has no {split} case; add one with `trialyard arena ingest`")
     yield from cohort_faults(cases, baseline)
     yield from cohort_faults(cases, candidate)
     if versions(baseline) & versions(candidate):

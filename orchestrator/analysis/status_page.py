@@ -14,6 +14,7 @@ STOPS = {
 }
 PAUSES = {  # after which `resume` can go on
     "repeated_infrastructure_failures": "several trials in a row failed for reasons that were not the agent's",
+    "provider_served_nothing": "the provider served none of an agent's requests; mend that, and resume",
     "engine_unavailable": "the Docker Engine stopped answering",
     "no_usable_node": "no node of the cluster could run its next trial",
     "controller_error": "the controller met an error",

@@ -156,7 +156,10 @@ class Sitting:
             self.abort("controller_error")
             raise
         self.faults = self.faults + 1 if attempt.row and attempt.row.outcome == "infrastructure_failure" else 0
-        if self.faults >= FAULTS_IN_A_ROW and any(each.pending for each in self.chosen):
+        turned_away = self.gateway and self.gateway.turned_away(attempt.trial) and self.going_on()
+        if turned_away and any(each.pending for each in self.chosen):
+            self.stop_reason = "provider_served_nothing"
+        elif self.faults >= FAULTS_IN_A_ROW and any(each.pending for each in self.chosen):
             self.stop_reason = "repeated_infrastructure_failures"
         elif attempt.row and attempt.row.cause == "budget_exhausted":
             self.stop_reason = "insufficient_budget_for_whole_trial"

@@ -1,5 +1,6 @@
 """The gateway of one sitting: its providers, its purse, and a door for each running trial."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -7,6 +8,7 @@ from orchestrator.gateway.door import Books, Door
 from orchestrator.gateway.purse import Purse
 from orchestrator.gateway.upstream import Access, Upstream
 from orchestrator.journal.fold import State
+from orchestrator.journal.spending import Account
 from orchestrator.plan.plan import key
 from orchestrator.plan.prices import Amount
 from orchestrator.plan.schedule import Trial
@@ -19,6 +21,7 @@ class Gateway:
         self._upstreams = {name: Upstream(each) for name, each in access.items()}
         self.purse = Purse(state.plan.manifest.budget, state.spending)
         self.running: set[str] = set()
+        self._accounts: defaultdict[str, list[Account]] = defaultdict(list)  # of this sitting's trials, by agent
 
     async def close(self) -> None:
         for upstream in self._upstreams.values():
@@ -26,6 +29,12 @@ class Gateway:
 
     def funds(self, trial: Trial) -> bool:
         return trial.agent not in self._least or self.purse.funds_trial(self._least[trial.agent], self.running)
+
+    def turned_away(self, trial: Trial) -> bool:
+        """The provider refused or failed it, and has served its agent nothing in this sitting: a setting is wrong."""
+        account = self._state.spending.trials.get(trial.trial_id)
+        failed = account and (account.results["refused"] or account.results["unsent"] or account.wasted.requests)
+        return bool(failed) and not any(each.used or each.models for each in self._accounts[trial.agent])
 
     @contextmanager
     def door(self, trial: Trial) -> Iterator[Door | None]:
@@ -37,6 +46,7 @@ class Gateway:
             return
         prices = {model: plan.prices[key(agent.provider, model)] for model in agent.models}
         self.running.add(trial.trial_id)
+        self._accounts[trial.agent].append(self._state.spending.trials[trial.trial_id])
         try:
             yield Door(trial.trial_id, prices, self._upstreams[agent.provider], self.purse, self._books)
         finally:

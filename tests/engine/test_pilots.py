@@ -119,6 +119,16 @@ time.sleep(2)
     assert KEY not in str([files, yard.log, containers, images, processes])
 
 
+def test_a_provider_that_serves_nothing_costs_one_trial_a_run(tmp_path):
+    statuses = iter([401, 200, 400, 200])
+    with provider(lambda *_: (s := next(statuses), "application/json", forms("responses")[0] * (s == 200))) as url:
+        yard = Pilot(tmp_path, url, [ONCE], repetitions=4)
+        assert "check the key in PILOT_KEY" in yard.launch(expect=3).stderr
+        assert (len(yard.rows()), yard.json("status")["stop_reason"]) == (1, "provider_served_nothing")
+        yard.launch(command="resume", expect=1)  # once it has served, a refusal is only that trial's
+    assert len(yard.rows()) == 4
+
+
 def test_an_agent_at_its_cap_fails_and_is_stopped(tmp_path):
     stubborn = asking_agent("while True: ask()")
     with replying(seen=(seen := [])) as url:

@@ -16,7 +16,7 @@ study_dir = click.option("--study-dir", "folder", type=options.FOLDER, required=
 
 @contextmanager
 def stoppable(farewell: str) -> Iterator[None]:
-    from orchestrator.study.sitting import Stopped
+    from orchestrator.study.questions import Stopped
 
     try:
         yield
@@ -83,14 +83,14 @@ def protocol(folder: Path, form: str) -> None:
 def enrol(folder: Path) -> None:
     """Ask for consent and experience, and give a code. Exits 3, with nothing stored, if they decline."""
     from orchestrator.campaign.sources import require_unchanged
-    from orchestrator.cli.terminal import Desk
+    from orchestrator.cli.desk import TerminalDesk
+    from orchestrator.study.enrolment import welcome
     from orchestrator.study.folder import open_study
     from orchestrator.study.pages import label
-    from orchestrator.study.sitting import welcome
 
     with open_study(folder) as frozen:
         require_unchanged(frozen.shared_plan(), folder)
-        desk = Desk(needs_terminal=frozen.protocol.mode == "real")
+        desk = TerminalDesk(needs_terminal=frozen.protocol.mode == "real")
     with stoppable("Nothing was stored."):
         code = welcome(frozen, desk)
         click.echo(f"\n{label(frozen.protocol)}Your code is {code}. Keep it: you need it to withdraw. To begin:")
@@ -103,11 +103,11 @@ def enrol(folder: Path) -> None:
 @acknowledge
 def sit(folder: Path, code: str, acknowledge_torn_journal: bool) -> None:
     """Take a participant through training, tasks and ratings. Exits 3 if they stop before the end."""
-    from orchestrator.cli.terminal import Desk
+    from orchestrator.cli.desk import TerminalDesk
     from orchestrator.study import sitting
 
     with stoppable("Stopped. The same command goes on from here, and `trialyard study withdraw` erases your data."):
-        sitting.sit(folder, code, options.this_host(), Desk(needs_terminal=True), acknowledge_torn_journal)
+        sitting.sit(folder, code, options.this_host(), TerminalDesk(needs_terminal=True), acknowledge_torn_journal)
 
 
 @study.command()

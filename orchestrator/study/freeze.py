@@ -1,4 +1,4 @@
-"""Freezes a protocol, and cuts each participant's plan from the one that they all share."""
+"""Freezes a protocol, with the one plan that all its participants share."""
 
 import shutil
 from pathlib import Path
@@ -11,11 +11,11 @@ from orchestrator.campaign.sources import load_sources, locate
 from orchestrator.errors import Refusal
 from orchestrator.journal import durable
 from orchestrator.plan.manifest import MAX_TRIALS, Agent, Manifest
-from orchestrator.plan.plan import Plan, decode_plan, encode_plan
+from orchestrator.plan.plan import decode_plan, encode_plan
 from orchestrator.sandbox.environments import environment
 from orchestrator.sandbox.policy import BIN
-from orchestrator.study.folder import DESIGN, MARK, SHARED, Study
-from orchestrator.study.protocol import ORDERS, PLACEHOLDER, Design, Protocol
+from orchestrator.study.folder import DESIGN, SHARED, Study
+from orchestrator.study.protocol import PLACEHOLDER, Design, Protocol
 from orchestrator.tasks import subjects
 from orchestrator.tasks.documents import read_record, read_text
 from orchestrator.tasks.load import CATALOG, Task
@@ -100,15 +100,3 @@ def freeze_study(path: Path, folder: Path, host: Host) -> None:
         durable.replace(folder / DESIGN, design.model_dump_json(indent=1).encode() + b"\n")
     elif Study(folder).design != design:
         raise Refusal(f"{folder} holds a study with another protocol, consent or training. Plan in another folder.")
-
-
-def plan_for(study: Study, place: int, sequence: int) -> Plan:
-    protocol, shared, schedule = study.protocol, study.shared_plan(), []
-    trials = {(trial.workflow, trial.subject, trial.variant): trial for trial in shared.schedule}
-    for subject, task_set in ORDERS[sequence].periods(protocol):
-        for split, tasks in (("practice", protocol.practice), ("development", protocol.task_sets[task_set])):
-            for task in tasks:
-                trial = trials[study.design.task_names[task], subject, min(task_set, max(shared.manifest.variants))]
-                schedule.append(trial.model_copy(update={"split": split, "mock": protocol.mode == "rehearsal"}))
-    sources = {**shared.sources, MARK: study.mark(place, sequence)}
-    return shared.model_copy(update={"schedule": schedule, "sources": sources})

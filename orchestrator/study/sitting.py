@@ -1,13 +1,10 @@
-"""What a participant goes through: consent, and then for each subject training, tasks and a rating."""
+"""What a participant goes through once enrolled: for each subject, training, tasks and a rating."""
 
-import re
 import time
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Protocol
 
-from orchestrator.analysis.document import Block, Heading, Table, Verbatim
+from orchestrator.analysis.document import Heading, Verbatim
 from orchestrator.campaign.audience import Audience
 from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.host import Host
@@ -21,43 +18,10 @@ from orchestrator.journal.causes import JUDGED
 from orchestrator.journal.events import Event, HelpReported, TrainingShown, WorkloadRated
 from orchestrator.journal.fold import Attempt
 from orchestrator.study import pages
-from orchestrator.study.enrolment import enrol, seated
+from orchestrator.study.enrolment import seated
 from orchestrator.study.folder import Participant, Study, open_study
 from orchestrator.study.protocol import ORDERS, SCALES
-from orchestrator.trial.spec import Person
-
-
-class Desk(Protocol):
-    def say(self, page: Iterable[Block]) -> None: ...
-    def ask(self, question: str) -> str: ...
-    def lent(self) -> AbstractContextManager[Person]: ...
-
-
-class Stopped(Exception):
-    """The participant chose not to go on."""
-
-
-def choose(desk: Desk, question: str, pattern: str) -> str:
-    """A bare Enter is never an answer: keys that were meant for a task which has just ended must decide nothing."""
-    while not re.fullmatch(f"stop|{pattern}", answer := desk.ask(f"{question}: ").strip().lower()):
-        pass
-    if answer == "stop":
-        raise Stopped
-    return answer
-
-
-def number(desk: Desk, question: str) -> int | None:
-    answer = choose(desk, f"{question} (0 to 100, or skip)", "skip|100|[0-9]{1,2}")
-    return None if answer == "skip" else int(answer)
-
-
-def welcome(study: Study, desk: Desk) -> str:
-    """Nothing is stored unless they agree. Returns their code."""
-    desk.say(pages.consent_page(study.design))
-    choose(desk, "Type agree to take part, or stop", "agree")
-    desk.say(["Which of these describes you?", Table(["Group", "Experience"], list(study.protocol.strata.items()))])
-    stratum = choose(desk, "Type the name of your group", "|".join(map(re.escape, study.protocol.strata)))
-    return enrol(study.folder, stratum)
+from orchestrator.study.questions import Desk, Stopped, choose, number
 
 
 def sit(folder: Path, code: str, host: Host, desk: Desk, acknowledge: bool) -> None:

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections import Counter
 from contextlib import closing
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.sources import HARNESS, harness_digest, load_sources
 from orchestrator.cli.main import main
 from orchestrator.errors import Refusal
+from orchestrator.journal.blobs import Blobs
 from orchestrator.journal.events import WorkloadRated
 from orchestrator.plan.plan import decode_plan, encode_plan
 from orchestrator.study import enrolment
@@ -190,6 +192,17 @@ def test_an_erasure_that_was_cut_off_is_finished_by_the_next_command(folder, mon
     assert (folder / "participants/1/events.jsonl").exists()
     study(folder, "status")
     assert not (folder / "participants/1").exists()
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_participants_share_the_fixtures_if_the_disk_allows_and_a_withdrawal_leaves_them(folder, monkeypatch, links):
+    digest = Blobs(folder / "shared/blobs").put(b"a fixture")
+    if not links:
+        monkeypatch.setattr("os.link", Mock(side_effect=PermissionError))
+    codes = [enrolment.enrol(folder, "new") for _ in range(2)]
+    assert len({path.stat().st_ino for path in folder.rglob("*.zst")}) == (1 if links else 3)
+    enrolment.withdraw(folder, codes[0])
+    assert {Campaign(folder / home).blobs.get(digest) for home in ("shared", "participants/2")} == {b"a fixture"}
 
 
 def test_a_lost_folder_can_be_given_up_by_its_place(folder):

@@ -32,7 +32,7 @@ class FarConnection:
         self._line.tell("hang_up", self._number)
 
 
-class Porch:
+class FarListener:
     """Stands where a door expects its container's stream."""
 
     def __init__(self, door: "Door") -> None:
@@ -43,35 +43,35 @@ class Porch:
         self.accept = accept
 
 
-class Desk:
-    """The node calls these methods over the line."""
+class Services:
+    """What a node may call on the controller, over the line."""
 
     def __init__(self, ledger: Ledger, piece: Pieces, say: Callable[[str], None]) -> None:
         self.line = Line(self)
         self.fetch, self.store, self.append, self.note = ledger.fetch, ledger.store, ledger.append, ledger.note
         self.piece, self.say = piece, say
-        self.porches: dict[str, Porch] = {}
+        self.listeners: dict[str, FarListener] = {}
 
     def connected(self, trial_id: str, number: int) -> None:
         connection = FarConnection(self.line, number)
-        if porch := self.porches.get(trial_id):
-            porch.accept(connection)
+        if listener := self.listeners.get(trial_id):
+            listener.accept(connection)
         else:
             connection.close()
 
     def shut(self, trial_id: str) -> None:
-        self.porches[trial_id].door.shut()
+        self.listeners[trial_id].door.shut()
 
     async def close_door(self, trial_id: str) -> tuple[object, ...]:
-        door = self.porches[trial_id].door
+        door = self.listeners[trial_id].door
         await door.close()
         return door.stop, door.outage, door.remark
 
 
 class Member:
-    def __init__(self, node: str, desk: Desk, note: Callable[[Event], None]) -> None:
-        self.node, self.line, self.engine = node, desk.line, dict[str, str]()
-        self._desk, self._note = desk, note
+    def __init__(self, node: str, services: Services, note: Callable[[Event], None]) -> None:
+        self.node, self.line, self.engine = node, services.line, dict[str, str]()
+        self._services, self._note = services, note
 
     @property
     def lost(self) -> bool:
@@ -81,8 +81,8 @@ class Member:
         """From here on nothing that it says is heard, so a trial that was given up cannot spend or report."""
         if not self.lost:
             self.line.close(reason)
-            for porch in self._desk.porches.values():
-                porch.door.shut()
+            for listener in self._services.listeners.values():
+                listener.door.shut()
             self._note(NodeDropped(node=self.node, detail=reason[-1000:]))
 
     def machine(self) -> dict[str, Any]:
@@ -95,14 +95,14 @@ class Member:
         if not door:
             return await self._send(spec, None)
         trial_id = spec.trial.trial_id
-        self._desk.porches[trial_id] = Porch(door)
+        self._services.listeners[trial_id] = FarListener(door)
         stopped = asyncio.create_task(door.stopped.wait())
         stopped.add_done_callback(lambda _: self.line.tell("halt", trial_id))
         try:
             return await self._send(spec, door.env)
         finally:
             stopped.cancel()
-            del self._desk.porches[trial_id]
+            del self._services.listeners[trial_id]
             await door.close()  # a node that is lost has not
 
     async def _send(self, spec: TrialSpec, door_env: dict[str, str] | None) -> dict[str, Any]:

@@ -125,7 +125,7 @@ class Node:
         await self._held.aclose()
 
 
-class Post:
+class NodeActor:
     """The Ray actor. A cut-off node can go on for a minute before Ray ends it, so this does not wait for Ray."""
 
     def __init__(self, make_node: Callable[[], Node]) -> None:

@@ -19,7 +19,7 @@ from orchestrator.campaign.venue import NoSeat, Occasion, Seat, Venue
 from orchestrator.checks.launch import scope_of
 from orchestrator.cluster.head import Head
 from orchestrator.cluster.line import BEAT_SECONDS, FarError
-from orchestrator.cluster.member import Desk, Member
+from orchestrator.cluster.member import Services, Member
 from orchestrator.cluster.node import Node, Orders
 from orchestrator.cluster.shipping import Archives
 from orchestrator.cluster.wiring import NODE_ID, carry, resources
@@ -144,8 +144,10 @@ class Pool:
     def _member(self, node_id: str) -> Member:
         if node_id not in self._members:
             name = self._nodes[node_id]["NodeName"]
-            desk = Desk(self._occasion.ledger, self._archives.piece, lambda text: self._say(f"Node {name}: {text}"))
-            member = self._members[node_id] = Member(name, desk, self._note)
+            services = Services(
+                self._occasion.ledger, self._archives.piece, lambda text: self._say(f"Node {name}: {text}")
+            )
+            member = self._members[node_id] = Member(name, services, self._note)
             self._background.append(asyncio.create_task(carry(self._head, member, node_id, self._make_node)))
             self._meetings[node_id] = asyncio.create_task(self._meet(member))
         return self._members[node_id]

@@ -14,7 +14,7 @@ from orchestrator.campaign.venue import NoSeat
 from orchestrator.cluster.head import Head
 from orchestrator.cluster.line import SILENCE_SECONDS
 from orchestrator.cluster.member import Member
-from orchestrator.cluster.node import Node, Post
+from orchestrator.cluster.node import Node, NodeActor
 from orchestrator.errors import Refusal
 from orchestrator.sandbox.workspace import Layout
 
@@ -55,7 +55,7 @@ async def carry(head: Head, member: Member, node_id: str, make_node: Callable[[]
     """Starts the node's actor, and carries its line until one of them is lost. Nothing is restarted or sent twice."""
     options = {"num_cpus": 0, "max_restarts": 0, "max_task_retries": 0, "enable_task_events": False}
     remote: Any = ray.remote
-    line, post = member.line, remote(label_selector={NODE_ID: node_id}, **options)(Post)
+    line, actor_class = member.line, remote(label_selector={NODE_ID: node_id}, **options)(NodeActor)
     actor: Any = None
 
     async def pull() -> None:
@@ -68,7 +68,7 @@ async def carry(head: Head, member: Member, node_id: str, make_node: Callable[[]
                 await asyncio.wait_for(actor.give.remote(batch), SILENCE_SECONDS)
 
     try:
-        actor = await head.ask(lambda: post.remote(make_node))
+        actor = await head.ask(lambda: actor_class.remote(make_node))
         await asyncio.wait_for(actor.begin.remote(), START_SECONDS)
         await asyncio.gather(pull(), push())
     except TimeoutError:

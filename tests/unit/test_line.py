@@ -17,7 +17,7 @@ from orchestrator.campaign.venue import NoSeat
 from orchestrator.cluster import node as nodes
 from orchestrator.cluster import proxies
 from orchestrator.cluster.line import FarError
-from orchestrator.cluster.member import Desk, Member
+from orchestrator.cluster.member import Services, Member
 from orchestrator.cluster.pool import Pool
 from orchestrator.cluster.wiring import last_words, resources
 from orchestrator.errors import EngineError, Refusal
@@ -41,9 +41,9 @@ async def wired(folder, trial, alter=lambda message: message):
     campaign, node = open_campaign(folder, PLAN), nodes.Node(None)
     campaign.blobs.folder.mkdir()
     campaign.blobs.put(b"contract")
-    node.trial, post = trial, nodes.Post(lambda: node)
+    node.trial, post = trial, nodes.NodeActor(lambda: node)
     with closing(Ledger(campaign, lambda _: None)) as ledger:
-        member, attempt = Member("far", Desk(ledger, None, None), ledger.note), campaign.find(TRIAL)
+        member, attempt = Member("far", Services(ledger, None, None), ledger.note), campaign.find(TRIAL)
 
         async def pull():
             while True:

@@ -67,7 +67,10 @@ class Machine:
         self._box = Box([], ["--net", "--uts"], first + ENGINE, self.env)
         self.pid = self._box.process.pid
         self.network = ["nsenter", "--target", str(self.pid), "--net"]  # a prefix for commands
-        self._whole = [*self.network, "--mount", "--uts", f"--pid=/proc/{self.pid}/ns/pid_for_children"]
+        # A controller that can see the head's processes joins as the head, so on another machine it needs this prefix.
+        processes = f"--pid=/proc/{self.pid}/ns/pid_for_children"
+        self.apart = [*self.network, processes, "unshare", "--mount-proc"]
+        self._whole = [*self.network, processes, "--mount", "--uts"]
         self.ray: Box | None = None
 
     def shell(self, script: str) -> str:

@@ -32,9 +32,10 @@ def cluster_at(address: str | None, host: "Host") -> Iterator["Opener | None"]:
     # After 60 s without its head, Ray would end this process with status 1. The pool notices sooner, once it is open.
     os.environ["RAY_gcs_rpc_server_reconnect_timeout_s"] = str(7 * 86400)  # noqa: SIM112
     os.environ["RAY_NUM_REDIS_GET_RETRIES"] = "2"  # Ray's 20 tries at a port that is not a head's take 14 minutes
-    from orchestrator.cluster.address import require_head
+    from orchestrator.cluster.address import require_head, require_node
 
     require_head(address)
+    require_node(address)
     from orchestrator.cluster.node import Node
     from orchestrator.cluster.pool import pool
     from orchestrator.cluster.wiring import join

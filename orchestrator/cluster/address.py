@@ -1,7 +1,9 @@
-"""Checks the address of a cluster before Ray is given it."""
+"""Checks the address of a cluster, and that this machine can join it, before Ray is asked to."""
 
 import ipaddress
 import socket
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from orchestrator.errors import Refusal
@@ -25,3 +27,15 @@ def require_head(address: str) -> None:
         raise Refusal(f"no Ray head answers at {address} ({error}); start it, or correct --ray") from error
     if loopback:
         raise Refusal(f"{address} is a loopback address; give --ray the one that the other nodes reach the head at")
+
+
+def require_node(address: str) -> None:
+    """Ray joins through a node that it finds among this machine's processes, and would look for one for a minute."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has ended
+            if (process / "comm").read_bytes() == b"raylet\n":
+                return
+    raise Refusal(
+        "no Ray node runs on this machine, and the controller joins through one. Run this on the head, or first make "
+        f"this machine a node that gets no trials: ray start --address={address} --node-ip-address=ITS_IP --num-cpus=0"
+    )

@@ -19,7 +19,7 @@ from orchestrator.campaign.venue import NoSeat, Occasion, Seat, Venue
 from orchestrator.checks.launch import scope_of
 from orchestrator.cluster.head import Head
 from orchestrator.cluster.line import BEAT_SECONDS, FarError
-from orchestrator.cluster.member import Services, Member
+from orchestrator.cluster.member import Member, Services
 from orchestrator.cluster.node import Node, Orders
 from orchestrator.cluster.shipping import Archives
 from orchestrator.cluster.wiring import NODE_ID, carry, resources

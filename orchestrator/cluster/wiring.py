@@ -24,14 +24,14 @@ FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)+")  # whic
 
 
 def join(address: str) -> None:
-    """For the rest of the process. The address must have passed `require_head`."""
+    """For the rest of the process. The address must have passed `require_head`, and the machine `require_node`."""
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise Refusal(
             f"cannot join the Ray cluster at {address}: {last_words(error.__cause__ or error)} Run the controller "
-            "on the head's machine, with the cluster's token and its releases of Ray and Python."
+            "on one of its nodes, with its token and its releases of Ray and Python."
         ) from error
     signal.signal(signal.SIGTERM, on_sigterm)
 

@@ -16,9 +16,10 @@ class Cluster:
         self.command = [*head.network, *COMMAND]
         self.engines = {machine.name: docker.APIClient(machine.socket) for machine in self.machines}
 
-    def run(self, yard, *args, env=None, **options):
+    def run(self, yard, *args, env=None, prefix=None, **options):
         args = "run", "--campaign-dir", yard.folder, "--ray", lab.HEAD, *args
-        return trialyard(*args, env=self.env | (env or {}), command=self.command, **options)
+        command = [*prefix, *COMMAND] if prefix else self.command
+        return trialyard(*args, env=self.env | (env or {}), command=command, **options)
 
     def start(self, yard, *args, env=None):
         argv = [*self.command, "run", "--campaign-dir", yard.folder, "--ray", lab.HEAD, *args]

@@ -38,7 +38,7 @@ def test_the_same_plan_gives_the_same_verdicts_here_and_on_two_nodes(tmp_path, c
     shutil.copytree(far.folder, near.folder)
     near("run", expect=1)
     before = list(map(unroutable, cluster.machines))
-    cluster.run(far, expect=1)
+    cluster.run(far, expect=1, prefix=cluster.other.apart)  # any node will do for the controller
     assert list(map(unroutable, cluster.machines)) == before
 
     verdicts = [{row["trial_id"]: [row[name] for name in VERDICT] for row in yard.rows()} for yard in (near, far)]
@@ -104,6 +104,11 @@ def test_sigterm_interrupts_a_trial_and_the_rest_of_its_block_returns_to_its_nod
 def test_an_address_that_is_not_a_heads_is_refused_before_ray_sees_it(cluster, address, cause):
     with pytest.raises(Refusal, match=cause):
         cluster.head.call(lambda: require_head(address))
+
+
+def test_a_controller_on_a_machine_with_no_node_is_told_to_start_one(tmp_path, cluster):
+    bare = [*cluster.other.network, "unshare", "--pid", "--fork", "--mount-proc"]
+    assert f"ray start --address={lab.HEAD}" in cluster.run(Yard(tmp_path, plan=False), expect=2, prefix=bare).stderr
 
 
 GREEDY = """

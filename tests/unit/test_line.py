@@ -17,7 +17,7 @@ from orchestrator.campaign.venue import NoSeat
 from orchestrator.cluster import node as nodes
 from orchestrator.cluster import proxies
 from orchestrator.cluster.line import FarError
-from orchestrator.cluster.member import Services, Member
+from orchestrator.cluster.member import Member, Services
 from orchestrator.cluster.pool import Pool
 from orchestrator.cluster.wiring import last_words, resources
 from orchestrator.errors import EngineError, Refusal

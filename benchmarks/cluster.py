@@ -10,17 +10,16 @@ from pathlib import Path
 import click
 
 from benchmarks import lab
-from benchmarks.job import TASK
+from benchmarks.job import manifest
 from benchmarks.process import TRIALYARD, run
 from orchestrator.campaign.folder import Campaign
 from orchestrator.sandbox import transfer
 from orchestrator.sandbox.engine import Engine
 
 
-def planned(folder: Path, **settings: object) -> Path:
-    manifest = folder / "manifest.json"
-    manifest.write_text(json.dumps({"workflows": [str(TASK)], "subjects": ["git"], **settings}))
-    run([TRIALYARD, "plan", "--manifest", manifest, "--campaign-dir", folder / "campaign"])
+def planned(folder: Path, trials: int, **settings: object) -> Path:
+    path = manifest(folder / "manifest.json", trials, **settings)
+    run([TRIALYARD, "plan", "--manifest", path, "--campaign-dir", folder / "campaign"])
     return folder / "campaign"
 
 
@@ -38,7 +37,7 @@ def timed(head: lab.Machine, campaign: Path) -> tuple[float, float]:
 def main(trials: int, wait: float) -> None:
     with tempfile.TemporaryDirectory() as scratch, lab.lab() as (head, other):
         folder, agent = Path(scratch), {"kind": "mock", "after": f"sleep {wait}"}
-        campaign = planned(folder, agents=[agent], repetitions=trials, max_trials=trials, parallel=4)
+        campaign = planned(folder, trials, agents=[agent], parallel=4)
         images = Campaign(campaign).plan.image_ids
         transfer.save(Engine(os.environ), images, folder / "images")
 

@@ -161,12 +161,13 @@ def main(at_once: int) -> None:
         other.start_ray()
         campaign = planned(
             Path(scratch),
+            trials,
             agents=[agent],
             providers={"p": provider},
             budget={"max_requests": trials * TURNS, "max_requests_per_trial": TURNS},
             isolation_attested=True,
             limits={"cpus": max(0.01, round(lab.CPUS / at_once, 2))},
-            **{"parallel": at_once, "repetitions": trials, "max_trials": trials},
+            parallel=at_once,
         )
         code = "import sys, pathlib, benchmarks.crowd as crowd; crowd.control(pathlib.Path(sys.argv[1]))"
         env = lab.ENV | {"CROWD_KEY": "sk-made-up-0123456789"}

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import median, quantiles
 
-from benchmarks.job import TASK
+from benchmarks.job import manifest
 from benchmarks.process import TRIALYARD, run
 
 SIZES = {"1 KB": 1000, "100 KB": 100_000, "2 MB": 2_000_000}
@@ -58,16 +58,14 @@ class Provider(BaseHTTPRequestHandler):
 
 def through_gateway(url: str, folder: Path) -> bytes:
     command = ["python3", "-c", CLIENT, json.dumps(SIZES)]
-    manifest = {
-        "workflows": [str(TASK)],
-        "subjects": ["git"],
-        "agents": [{"kind": "command", "command": command, "provider": "local", "model": "gpt-5.5"}],
-        "providers": {"local": {"api": "openai", "base_url": url, "key_env": "MADE_UP_KEY"}},
-        "budget": {"max_usd": 1000},
-        "isolation_attested": True,
-    }
-    (folder / "job.json").write_text(json.dumps(manifest))
-    options = ["--manifest", folder / "job.json", "--campaign-dir", folder / "campaign", "--enable-real"]
+    path = manifest(
+        folder / "job.json",
+        agents=[{"kind": "command", "command": command, "provider": "local", "model": "gpt-5.5"}],
+        providers={"local": {"api": "openai", "base_url": url, "key_env": "MADE_UP_KEY"}},
+        budget={"max_usd": 1000},
+        isolation_attested=True,
+    )
+    options = ["--manifest", path, "--campaign-dir", folder / "campaign", "--enable-real"]
     run([TRIALYARD, "run", *options], 1, MADE_UP_KEY="made-up-key")  # the agent leaves its task undone
     return next(folder.glob("campaign/trials/*/stdout")).read_bytes()
 

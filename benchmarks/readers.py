@@ -1,47 +1,36 @@
 """Measures each reader's time and memory on repositories made by the real VCS. See docs/readers.md."""
 
-import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
-from statistics import median
-from typing import NamedTuple
 
 import click
 
+from benchmarks.process import Measured, run
 from orchestrator.tasks.subjects import load_subject
 
 MB = 10**6
-MAX_SECONDS, SPARE_BYTES, MAX_GROWTH = 10, 200 * MB, 1.5
+MAX_SECONDS, SPARE_MB, MAX_GROWTH = 10, 200, 1.5
 FORMS = {  # each is made from the one before it
     "git": {"loose": "true", "packed": "git gc -q"},
     "oak": {"database": "true"},
 }
 READ = """
-import json, sys, time
+import sys
 from importlib import import_module
 from oracles.checkout import Checkout
 from oracles.snapshot import Snapshot
 
 found = Snapshot(import_module("oracles." + sys.argv[1]).Repository(sys.argv[2]))
 files, checkout = found.files(found.head), Checkout(sys.argv[2])
-matching = sum(checkout.describe(path) == file for path, file in files.items())
-peak = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(json.dumps([matching, time.process_time(), peak * 1024]))
+print(sum(checkout.describe(path) == file for path, file in files.items()))
 """
 Commit = Callable[[], None]
-
-
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-    peak: int
 
 
 def many_files(root: Path, commit: Commit, count: int) -> None:
@@ -70,7 +59,7 @@ class Bench:
     def __init__(self, subject: str, program: Path, rounds: int) -> None:
         self._subject, self._program, self._rounds = subject, program, rounds
 
-    def costs(self, files: int, build: Callable[..., None], *args: int) -> Iterator[tuple[str, Cost]]:
+    def costs(self, files: int, build: Callable[..., None], *args: int) -> Iterator[tuple[str, Measured]]:
         frozen = load_subject(self._subject)
         with tempfile.TemporaryDirectory() as folder:
             home = Path(folder).resolve()
@@ -88,23 +77,23 @@ class Bench:
             build(root, lambda: sh("vcs_commit step"), *args)
             for form, script in FORMS[self._subject].items():
                 sh(script)
-                walls, cpus, peaks = zip(*(self._read(root, files) for _ in range(self._rounds)), strict=True)
-                yield f"{self._subject} {form}", Cost(median(walls), median(cpus), max(peaks))
+                reads = sorted((self._read(root, files) for _ in range(self._rounds)), key=lambda each: each.seconds)
+                peak = max(each.megabytes for each in reads)
+                yield f"{self._subject} {form}", reads[len(reads) // 2]._replace(megabytes=peak)
 
-    def _read(self, root: Path, files: int) -> Cost:
+    def _read(self, root: Path, files: int) -> Measured:
         """In a new process, so that its start and its imports count."""
-        words, began = [sys.executable, "-c", READ, self._subject, str(root)], time.perf_counter()
-        output = subprocess.check_output(words, cwd=Path(__file__).parents[1], env={})
-        matching, cpu, peak = json.loads(output)
-        if matching != files:
+        done = run([sys.executable, "-c", READ, self._subject, root])
+        if (matching := int(done.output)) != files:
             raise click.ClickException(f"the {self._subject} reader verified {matching} of {files} files")
-        return Cost(time.perf_counter() - began, cpu, peak)
+        return done
 
 
-def show(form: str, case: str, cost: Cost, largest: int, note: str = "", held: bool = True) -> bool:
-    allowed = 3 * largest + SPARE_BYTES
-    held &= cost.peak <= allowed
-    times, memory = f"{cost.wall:5.2f} s wall {cost.cpu:5.2f} s CPU", f"{cost.peak // MB:4} of {allowed // MB:4} MB"
+def show(form: str, case: str, cost: Measured, largest: int, note: str = "", held: bool = True) -> bool:
+    allowed = 3 * largest + SPARE_MB
+    held &= cost.megabytes <= allowed
+    times = f"{cost.seconds:5.2f} s wall {cost.cpu_seconds:5.2f} s CPU"
+    memory = f"{cost.megabytes:4.0f} of {allowed:4} MB"
     print(f"{form:12} {case:22} {times} {memory} {'ok' if held else 'MISSED':6} {note}".rstrip(), flush=True)
     return held
 
@@ -116,7 +105,9 @@ PROGRAM = click.Path(exists=True, dir_okay=False, path_type=Path, resolve_path=T
 @click.option("--git", type=PROGRAM, default=shutil.which("git"))
 @click.option("--oak", type=PROGRAM, help="Oak's executable. Without it, Oak is left out.")
 @click.option("--files", default=100_000, show_default=True, help="Also measured at a quarter and a half of this.")
-@click.option("--megabytes", default=400, show_default=True, help="The size of the large file.")
+@click.option(
+    "--megabytes", type=click.IntRange(min=3), default=400, show_default=True, help="The size of the large file."
+)
 @click.option("--rounds", default=3, show_default=True)
 def main(git: Path, oak: Path | None, files: int, megabytes: int, rounds: int) -> None:
     held = True
@@ -124,12 +115,12 @@ def main(git: Path, oak: Path | None, files: int, megabytes: int, rounds: int) -
         bench, first = Bench(subject, program, rounds), dict[str, float]()
         for count in (files // 4, files // 2, files):
             for form, cost in bench.costs(count, many_files, count):
-                each = cost.cpu / count
-                quick = cost.wall < MAX_SECONDS and each <= MAX_GROWTH * first.setdefault(form, each)
+                each = cost.cpu_seconds / count
+                quick = cost.seconds < MAX_SECONDS and each <= MAX_GROWTH * first.setdefault(form, each)
                 held &= show(form, f"{count:,} files", cost, 0, f"{each * 1e6:.0f} µs of CPU a file", quick)
         for compressible in (False, True):
             for form, cost in bench.costs(1, large_file, megabytes, compressible):
-                held &= show(form, f"{megabytes} MB of {'text' if compressible else 'noise'}", cost, megabytes * MB)
+                held &= show(form, f"{megabytes} MB of {'text' if compressible else 'noise'}", cost, megabytes)
     sys.exit(not held)
 
 

@@ -1,17 +1,16 @@
 """What a server costs a trial, and how fast the relay carries. Usage: python -m benchmarks.remote [ROUNDS]"""
 
 import asyncio
-import json
 import os
 import secrets
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from contextlib import nullcontext
 from pathlib import Path
 
+from benchmarks.job import manifest
+from benchmarks.process import TRIALYARD, run
 from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.host import Host
 from orchestrator.plan.manifest import Limits, Network
@@ -64,13 +63,10 @@ def overhead(place: Path, subject: str, remote: bool) -> float:
     }
     for name, text in files.items():
         (task / name).write_text(text)
-    manifest = {"workflows": ["task"], "subjects": [subject], "agents": [{"kind": "mock"}], "repetitions": TRIALS}
-    (place / "m.json").write_text(json.dumps(manifest))
-    for words in (["plan", "--manifest", "m.json"], ["run"]):
-        began = time.monotonic()
-        command = [sys.executable, "-m", "orchestrator", *words, "--campaign-dir", "c"]
-        subprocess.run(command, cwd=place, check=True, capture_output=True)
-    return (time.monotonic() - began - sum(row.agent_seconds or 0 for row in Campaign(place / "c").state.rows)) / TRIALS
+    path, folder = manifest(place / "m.json", TRIALS, workflows=["task"], subjects=[subject]), place / "campaign"
+    run([TRIALYARD, "plan", "--manifest", path, "--campaign-dir", folder])
+    seconds = run([TRIALYARD, "run", "--campaign-dir", folder]).seconds
+    return (seconds - sum(row.agent_seconds or 0 for row in Campaign(folder).state.rows)) / TRIALS
 
 
 async def throughput(host: Host) -> list[float]:

@@ -10,7 +10,7 @@ CHECK = 'test "$(git -C /workspace/repo ls-tree -r HEAD | wc -l)" = 200'
 
 def manifest(path: Path, trials: int = 1, /, **settings: object) -> Path:
     job = {"workflows": [str(TASK)], "subjects": ["git"], "agents": [{"kind": "mock"}], "repetitions": trials}
-    path.write_text(json.dumps({**job, "max_trials": max(trials, 100), **settings}))
+    path.write_text(json.dumps({**job, "max_trials": max(trials, 100), "max_wall_seconds": 10**7, **settings}))
     return path
 
 

@@ -8,14 +8,13 @@ damage and edits. It is no seal against someone who rewrites all of it, and cann
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import from_json
 
 from orchestrator.errors import JournalError
 from orchestrator.journal import durable
@@ -79,18 +78,6 @@ class Reader:
             self.head = previous = digest
             self.records = number
             self.intact_bytes += len(line)
-
-
-def events_of(lines: Iterable[bytes], trial_ids: Collection[str]) -> dict[str, list[dict[str, Any]]]:
-    """Every record that names one of these trials, whatever its kind. For lines that a Reader has checked."""
-    found: dict[bytes, list[dict[str, Any]]] = {trial_id.encode(): [] for trial_id in trial_ids}
-    for line in lines:
-        if (named := TRIAL_ID.search(line, HEAD_LENGTH)) and named[1] in found:
-            record = from_json(b"{" + line[HEAD_LENGTH:-TAIL_LENGTH] + b"}")
-            record.pop("row", None)
-            if "trial_id" in record:
-                found[named[1]].append(record)
-    return {trial_id.decode(): records for trial_id, records in found.items()}
 
 
 def broken(number: int, line: bytes, digest: str) -> JournalError:

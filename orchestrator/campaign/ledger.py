@@ -38,6 +38,8 @@ class Ledger(BlobStore):
     def __init__(self, campaign: Campaign, observe: Observer) -> None:
         super().__init__(campaign.blobs)
         self._campaign, self._observe = campaign, observe
+        analysis = campaign.plan.manifest.analysis
+        self._packing = not analysis or analysis.stopping != "early"  # each of whose looks reads every row
         (campaign.folder / TRIALS).mkdir(exist_ok=True)
         self._writer = Writer(campaign.folder / EVENTS, campaign.journal.head)
         self._recorded, self._durable, self._flushing = 0, 0, asyncio.Lock()
@@ -58,7 +60,8 @@ class Ledger(BlobStore):
         self._recorded += 1
         if isinstance(event, TrialFinished) and (row := (attempt := self._campaign.state.finished[-1]).row):
             self._rows.write(f"{row.model_dump_json()}\n")
-            attempt.pack()
+            if self._packing:
+                attempt.pack()
         self._observe(event)
 
     def note(self, event: Event) -> None:

@@ -162,7 +162,7 @@ def disaster(tmp_path, cluster):
 def memory_of_actor(machine):
     """In pieces: all that the process which runs this machine's trials can write to."""
     processes = Path(f"/proc/{machine.pid}/root/proc").glob("[0-9]*")
-    (actor,) = (each for each in processes if (each / "cmdline").read_bytes().startswith(b"ray::Post"))
+    (actor,) = (each for each in processes if (each / "cmdline").read_bytes().startswith(b"ray::NodeActor"))
     with (actor / "mem").open("rb", buffering=0) as memory:
         for span in re.findall(r"(?m)^(\w+)-(\w+) rw-p", (actor / "maps").read_text()):
             start, end = (int(each, 16) for each in span)

@@ -7,6 +7,8 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+MAX_LISTED = 40
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
@@ -19,7 +21,8 @@ def digest(value: Any) -> str:
 
 def suggest(word: str, known: list[str]) -> str:
     close = get_close_matches(word.lower(), known, n=1)
-    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(sorted(known))}"
+    more = f" and {len(known) - MAX_LISTED} more" * (len(known) > MAX_LISTED)
+    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(sorted(known)[:MAX_LISTED])}{more}"
 
 
 def keys_at(model: Any, path: tuple[int | str, ...]) -> list[str]:

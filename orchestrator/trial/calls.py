@@ -36,12 +36,17 @@ def verb_of(arguments: list[str]) -> str:
     return next((word for before, word in words if word and word[0] != "-" and before not in TAKE_A_VALUE), "")
 
 
-def tally(log: bytes, core: Collection[str]) -> Calls:
-    """Each record is an exit status and the arguments, with unit separators between and a NUL after."""
+def tally(log: bytes, core: Collection[str], not_the_agents: tuple[str, ...] = ()) -> Calls:
+    """Each record is an exit status and the arguments, with unit separators between and a NUL after.
+
+    Calls whose arguments begin with `not_the_agents` are left out.
+    """
     verbs: Counter[str] = Counter()
     failing, seen = set(), Counter[str]()
     for record in log.decode(errors="replace").split("\0")[:-1]:
         status, *arguments = record.split("\x1f")
+        if not_the_agents and tuple(arguments[: len(not_the_agents)]) == not_the_agents:
+            continue
         verb = verb_of(arguments)[:40]
         seen["total"] += 1
         if verb == "help" or not any(arguments) or {"-h", "--help"} & set(arguments):

@@ -22,7 +22,7 @@ class Takings:
         fields: dict[str, Any] = {
             "output_bytes": sum(capture.total for capture in self._captures),
             "output_truncated": any(capture.truncated for capture in self._captures),
-            "vcs_calls": calls.tally(self._log, self._core),
+            "vcs_calls": calls.tally(self._log, self._core, self._cli.own_calls if self._cli else ()),
         }
         if self._cli:
             totals = [self._cli.reported_tokens(capture.last) for capture in self._captures[::2]]

@@ -57,6 +57,7 @@ def test_thirty_turns_under_git_and_oak(tmp_path, kind, provider, model):
 def test_effort_reaches_the_provider_in_each_api(tmp_path, kind, provider, model):
     (row,) = rehearse(tmp_path, {"kind": kind, "provider": provider, "model": model, "effort": "low"}, ["git"], 3)
     assert (row["metering"]["settings"]["effort"], row["metering"]["cli_disagrees"]) == ("low", False)
+    assert kind != "codex" or row["vcs_calls"]["verbs"] == {"add": 1, "commit": 1}
 
 
 def test_the_agent_in_the_manual(tmp_path):

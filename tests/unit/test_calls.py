@@ -1,3 +1,4 @@
+from orchestrator.agents import codex
 from orchestrator.trial.calls import MAX_BYTES, tally
 
 
@@ -20,6 +21,11 @@ def test_help_errors_and_recoveries():
     calls = tally(log(*lines), ["add", "commit"])
     assert (calls.total, calls.help, calls.errors, calls.recoveries, calls.outside_core) == (9, 3, 2, 1, 1)
     assert calls.verbs == {"commit": 4, "add": 1, "gc": 1} and not calls.truncated
+
+
+def test_what_a_cli_asks_by_itself_is_not_the_agents():
+    lines = ["2 -c safe.bareRepository=explicit -c core.fsmonitor=false remote get-url origin", "0 -c a=b commit"]
+    assert tally(log(*lines), ["commit"], codex.CLI.own_calls) == tally(log(lines[1]), ["commit"])
 
 
 def test_whatever_an_agent_writes_to_the_pipe_stays_small():

@@ -49,7 +49,7 @@ PROBES = {
     "inspection": "the Engine reports the policy's settings, and no mount but the workspace",
 }
 SMALL = Limits(memory_mb=32, workspace_mb=1, scratch_mb=1, pids=16)  # the plan's own could be too large to fill
-SECONDS = 60
+SECONDS = 120  # for each image, of which its search can take 20
 AT_ONCE = 4
 TROUBLE = (ProcessFailed, StreamLost, ValueError)
 

@@ -11,7 +11,6 @@ from orchestrator.plan.records import Record
 Result = Literal["held", "not_applicable", "false_pass", "false_fail", "wrong_reason", "inconclusive"]
 AgentPath = Literal["mock", "command"]
 FINE = ("held", "not_applicable")
-LEGEND = "m: held through the mock agent. c: held through a command agent. X: did not hold. -: does not apply."
 MEANINGS = {
     "false_fail": "A false fail is a right solution that was rejected: mend it, or what fixture.py expects.",
     "false_pass": "A false pass is a wrong solution that was accepted: make the task's test stricter.",
@@ -96,8 +95,9 @@ def matrix_page(result: Qualification) -> Iterator[Block]:
             for control in dict.fromkeys(cell.control for cell in result.cells)
         ],
     )
-    untried = " ?: not tried, as solution.sh fails." * any(cell.untried for cell in result.cells)
-    yield LEGEND + untried
+    yield "m: held through the mock agent. c: held through a command agent. X: did not hold. -: does not apply."
+    if any(cell.untried for cell in result.cells):
+        yield "?: not tried, as solution.sh fails."
     if reasons := {(cell.control, cell.detail): None for cell in result.cells if cell.result == "not_applicable"}:
         yield Table(["control", "does not apply where"], list(reasons))
     if result.left_out:

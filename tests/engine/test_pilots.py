@@ -82,7 +82,7 @@ def test_a_task_that_does_not_qualify_blocks_the_launch(tmp_path):
     task = shutil.copytree(SMALL, tmp_path / "task")
     (task / "solution.sh").write_text("echo wrong >greeting.txt; vcs_commit Greet greeting.txt")
     with replying(seen=(seen := [])) as url:
-        yard = Pilot(tmp_path, url, [ONCE], workflows=[str(task)])
+        yard = Pilot(tmp_path, url, [ONCE], workflows=[str(task)], parallel=2)
         with yard.start("--enable-real", env=WITH_KEY) as killed_while_qualifying:
             until(yard.containers)
             killed_while_qualifying.kill()

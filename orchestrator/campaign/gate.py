@@ -29,7 +29,11 @@ def unmet(manifest: Manifest) -> Iterator[str]:
 
 def take_keys(manifest: Manifest, host: Host) -> dict[str, bytes]:
     """By variable, those that are set and are long enough to be secrets."""
-    names = (name for p in manifest.providers.values() for name in (p.key_env, p.proxy_auth_env) if name)
+    names = [name for p in manifest.providers.values() for name in (p.key_env, p.proxy_auth_env) if name]
+    if any(re.search("[A-Za-z0-9]{24}", name) and not host.take_secret(name) for name in names):
+        raise Refusal(
+            "a key_env or proxy_auth_env looks like a key, and no such variable is set; give a variable's name"
+        )
     return {
         name: key.encode(errors="replace") for name in names if len(key := host.take_secret(name)) >= SHORTEST_SECRET
     }

@@ -33,8 +33,11 @@ class Gateway:
     def turned_away(self, trial: Trial) -> bool:
         """The provider refused or failed it, and has served its agent nothing in this sitting: a setting is wrong."""
         account = self._state.spending.trials.get(trial.trial_id)
-        failed = account and (account.results["refused"] or account.results["unsent"] or account.wasted.requests)
-        return bool(failed) and not any(each.used or each.models for each in self._accounts[trial.agent])
+        accounts = self._accounts[trial.agent]
+        if not account or any(each.used or each.models for each in accounts):
+            return False
+        refused = account.results["refused"] and not any(each.open for each in accounts)  # else it may be one prompt
+        return bool(refused or account.results["unsent"] or account.wasted.requests)
 
     @contextmanager
     def door(self, trial: Trial) -> Iterator[Door | None]:

@@ -23,19 +23,19 @@ def is_loopback(url: str) -> bool:
     return host == "localhost"
 
 
-def may_hold_secret(url: str) -> bool:
-    parts = urlsplit(url.strip())
-    return bool("@" in parts.netloc or parts.query or parts.fragment)
+def require_plain_url(name: str, url: str) -> None:
+    with suppress(ValueError):  # whose message can quote a part of it
+        parts = urlsplit(url)
+        secret = "@" in (url if name == "proxy" else parts.netloc) or parts.query or parts.fragment
+        whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and re.fullmatch("[!-~]+", url)
+        if whole and not secret:
+            return
+    raise ValueError(
+        f"{name} must be an http:// or https:// URL with no password and no query; use key_env, proxy_auth_env or query"
+    )
 
 
-def plain_url(url: str) -> str:
-    parts = urlsplit(url := url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
-        raise ValueError("must be an http:// or https:// URL")
-    return parts.geturl().rstrip("/")
-
-
-Url = Annotated[str, StringConstraints(pattern=r"^[ -~]*$"), AfterValidator(plain_url)]
+Url = Annotated[str, AfterValidator(lambda url: urlsplit(url.strip()).geturl().rstrip("/"))]
 Header = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_-]+$"), AnyCase]
 Rate = Annotated[float, Field(ge=0, le=1e9)]
 Dollars = Annotated[float, Field(gt=0, le=1e9)]
@@ -85,8 +85,8 @@ class Provider(Settings):
                 raise ValueError("a key never goes in the manifest; export it, and name its variable in key_env")
             if name in ("key_env", "proxy_auth_env") and value and not re.fullmatch(VARIABLE, str(value)):
                 raise ValueError(f"{name} is the name of a variable, such as MY_KEY, with no $, and not its value")
-            if name in ("base_url", "proxy") and may_hold_secret(str(value)):
-                raise ValueError(f"{name} must hold no password and no query; use key_env, proxy_auth_env or query")
+            if name in ("base_url", "proxy") and value is not None:
+                require_plain_url(name, str(value).strip())
         return table
 
     @model_validator(mode="before")

@@ -1,13 +1,18 @@
 """Providers and budgets in a manifest, their prices, and the admission of whole trials."""
 
+from unittest.mock import Mock
+
 import genai_prices
 import pytest
 from pydantic import ValidationError
 
 from orchestrator.campaign.costs import ceiling, require_room
+from orchestrator.campaign.gate import take_keys
+from orchestrator.campaign.host import Host
 from orchestrator.campaign.pricing import find_prices
 from orchestrator.errors import JournalError, Refusal
 from orchestrator.gateway.purse import Purse, Stop
+from orchestrator.gateway.service import Gateway
 from orchestrator.journal.events import RequestReserved, RequestSettled
 from orchestrator.plan.prices import Amount, Usage
 from orchestrator.plan.providers import Provider
@@ -46,6 +51,29 @@ def spent(trial, tokens, settled=True):
 def test_a_bad_provider(table, message):
     with pytest.raises(ValidationError, match=message):
         Provider.model_validate({"api": "openai", "key_env": "KEY", **table})
+
+
+def test_a_key_that_could_be_a_variables_name_is_refused_unless_it_is_one():
+    name = "gsk_" + "MadeUp0123" * 4
+    manifest = make_manifest(**settings(provider={"api": "openai", "key_env": name}))
+    with pytest.raises(Refusal, match="looks like a key") as refusal:
+        take_keys(manifest, Host({}, None, None))
+    assert "MadeUp" not in str(refusal.value)
+    assert take_keys(manifest, Host({name: "a-made-up-key"}, None, None)) == {name: b"a-made-up-key"}
+
+
+@pytest.mark.parametrize(("other", "stops"), [(None, True), ("open", False), ("served", False)])
+def test_one_refused_request_stops_a_run_only_if_no_other_may_be_served(other, stops):
+    plan = planned()
+    first, second = plan.schedule[:2]
+    state = fold(plan, [])
+    gateway = Gateway(state, None, {}, {})
+    gateway._upstreams["p"] = Mock()
+    events = [*spent(first, 1, False), RequestSettled(trial_id=first.trial_id, request=1, result="refused")]
+    with gateway.door(first), gateway.door(second):
+        for event in events + (spent(second, 1, other == "served") if other else []):
+            state.apply(event)
+    assert gateway.turned_away(first) == stops
 
 
 def test_a_makers_key_goes_by_default_to_its_maker_alone():

@@ -104,8 +104,12 @@ def test_a_bad_manifest_is_refused_with_its_key_and_cause(load, manifest, messag
         ('api_key = "sk-s3cret"', "export it, and name its variable in key_env"),
         ('key_env = "sk-s3cret"', "key_env is the name of a variable"),
         ('proxy_auth_env = "user:s3cret"', "proxy_auth_env is the name of a variable"),
-        ('proxy = "https://user:s3cret@a.invalid"', "proxy must hold no password"),
-        ('key_env = "K", base_url = "https://a.invalid?key=s3cret"', "base_url must hold no password and no query"),
+        ('proxy = "https://user:s3cret@a.invalid"', "proxy must be .* no password"),
+        ('proxy = "user:s3cret@a.invalid:8080"', "proxy must be an http"),
+        ('proxy = "http://user:80/s3cret@a.invalid"', "proxy must be an http"),
+        ('key_env = "K", base_url = "https://user:s3cret/@a.invalid"', "base_url must be an http"),
+        ('key_env = "K", base_url = "sk-s3cret"', "base_url must be an http"),
+        ('key_env = "K", base_url = "https://a.invalid?key=s3cret"', "base_url must be .* no query"),
     ],
 )
 def test_a_secret_in_a_providers_table_is_refused_and_not_repeated(load, settings, message):

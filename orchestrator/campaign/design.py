@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from math import floor
 from pathlib import Path
 from statistics import harmonic_mean
 from typing import TYPE_CHECKING
@@ -121,14 +122,17 @@ def least_power(sources: Sources, setting: "Setting", sizes: Collection[int]) ->
     if analysis.assume.model_dump(include={"success", "preserved", "missing", "spread"}, exclude_none=True):
         worlds.append(replace(piloted(pilot, analysis), ratio=assumed.ratio, seconds=assumed.seconds))
     size = len(sizes), int(harmonic_mean(sizes) + 1e-9)  # equal tasks whose mean is as variable
-    return min(simulate(setting, each.moved(analysis.assume.difference), *size).power_interval[0] for each in worlds)
+    least = min(simulate(setting, each.moved(analysis.assume.difference), *size).power_interval[0] for each in worlds)
+    if least < analysis.power:
+        return least
+    return max(floor(100 * least) / 100, analysis.power)  # a report says that it is at least so many whole percent
 
 
 def freeze_design(sources: Sources) -> Design | None:
     if not (analysis := sources.manifest.analysis):
         return None
     (setting, sizes), pilot, original = setting_of(sources, analysis), None, None
-    if analysis.stopping == "early" and len(setting.rules(len(sizes), sizes[0]).looks) < 2:
+    if sources.manifest.early_stopping and len(setting.rules(len(sizes), sizes[0]).looks) < 2:
         more = "repetitions" if not analysis.clustered else f"{analysis.cluster}s"
         raise Refusal(f'this schedule is one round, so it cannot stop early; add {more}, or set stopping = "fixed"')
     if analysis.replicates:

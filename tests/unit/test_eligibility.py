@@ -178,6 +178,14 @@ def test_a_large_family_does_not_make_up_for_small_ones(tmp_path):
     assert uneven == small < even
 
 
+def test_power_is_not_rounded_up(tmp_path):
+    write_campaign(tmp_path / "pilot", pilot := make_plan(repetitions=20, **MODEL), live_history(pilot))
+    strict, usual = (design_of(tmp_path, {"pilot": "pilot", "power": p}, repetitions=80) for p in (0.99, 0.8))
+    assert 0.8 < strict.power < round(strict.power, 2) < 0.99, "this schedule's power would not be rounded up"
+    [told] = (each.text for each in eligibility.of_plan(sound(design={"power": usual.power})) if "power" in each.text)
+    assert f"at least {int(100 * strict.power)}%" in told
+
+
 def test_coverage_gaps_add_no_power(tmp_path):
     write_campaign(tmp_path / "pilot", pilot := make_plan(repetitions=20, **MODEL), live_history(pilot))
     settings = {"workflows": ["undo_one_change", "recover_lost_work"], "repetitions": 45}

@@ -38,8 +38,7 @@ class Ledger(BlobStore):
     def __init__(self, campaign: Campaign, observe: Observer) -> None:
         super().__init__(campaign.blobs)
         self._campaign, self._observe = campaign, observe
-        analysis = campaign.plan.manifest.analysis
-        self._packing = not analysis or analysis.stopping != "early"  # each of whose looks reads every row
+        self._packing = not campaign.plan.manifest.early_stopping  # each of whose looks reads every row
         (campaign.folder / TRIALS).mkdir(exist_ok=True)
         self._writer = Writer(campaign.folder / EVENTS, campaign.journal.head)
         self._recorded, self._durable, self._flushing = 0, 0, asyncio.Lock()
@@ -90,7 +89,7 @@ class Ledger(BlobStore):
         with self._campaign.artifact(trial_id, artifact).open("ab") as file:
             file.write(data)
 
-    async def finish(self, attempt: Attempt, fields: dict[str, Any]) -> None:
+    async def finish(self, attempt: Attempt, fields: dict[str, Any]) -> Row:
         trial_id, rejected = attempt.trial.trial_id, None
         known: dict[str, Any] = {
             "retry_of": attempt.retry_of,
@@ -115,6 +114,7 @@ class Ledger(BlobStore):
             rejected = preserve(fields)
         self.record(TrialFinished(trial_id=trial_id, row=row, rejected_row=rejected))
         await self.sync()
+        return row
 
     def _seal(self, trial_id: str) -> dict[str, str]:
         """Make the artifacts durable, and hash them."""

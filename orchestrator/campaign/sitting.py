@@ -151,17 +151,17 @@ class Sitting:
             with self.gateway.door(attempt.trial) if self.gateway else nullcontext() as door:
                 await self.ledger.start(attempt, seat.node)
                 setting = self.setting(attempt, seat)
-                await self.ledger.finish(attempt, setting | await self.execute(attempt, seat, door))
+                row = await self.ledger.finish(attempt, setting | await self.execute(attempt, seat, door))
         except BaseException:
             self.abort("controller_error")
             raise
-        self.faults = self.faults + 1 if attempt.row and attempt.row.outcome == "infrastructure_failure" else 0
+        self.faults = self.faults + 1 if row.outcome == "infrastructure_failure" else 0
         turned_away = self.gateway and self.gateway.turned_away(attempt.trial) and self.going_on()
         if turned_away and any(each.pending for each in self.chosen):
             self.stop_reason = "provider_served_nothing"
         elif self.faults >= FAULTS_IN_A_ROW and any(each.pending for each in self.chosen):
             self.stop_reason = "repeated_infrastructure_failures"
-        elif attempt.row and attempt.row.cause == "budget_exhausted":
+        elif row.cause == "budget_exhausted":
             self.stop_reason = "insufficient_budget_for_whole_trial"
         elif self.faults:
             await seat.check()

@@ -33,7 +33,7 @@ class Stopping:
     def __init__(self, state: State, record: Callable[[Event], None]) -> None:
         self.record = record
         self.watches: dict[str, list[Watch]] = defaultdict(list)  # by each trial that they need
-        if (analysis := state.plan.manifest.analysis) and analysis.stopping == "early":
+        if analysis := state.plan.manifest.early_stopping:
             from orchestrator.analysis.pairing import pairings  # NumPy is slow to load
 
             for watch in map(Watch, pairings(state, analysis)):

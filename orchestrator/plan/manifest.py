@@ -192,6 +192,11 @@ class Manifest(Settings):
         }
 
     @property
+    def early_stopping(self) -> Analysis | None:
+        """The analysis, if it may stop the campaign early."""
+        return self.analysis if self.analysis and self.analysis.stopping == "early" else None
+
+    @property
     def all_variants(self) -> list[int]:
         return [*self.variants, *(FIRST_HOLDOUT + number for number in self.holdout_variants)]
 

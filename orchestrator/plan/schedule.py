@@ -44,8 +44,7 @@ def build_schedule(manifest: Manifest, tasks: Mapping[str, str], agents: Mapping
     def shuffled(value: object) -> str:
         return digest([manifest.seed, value])
 
-    by_subject, specs = manifest.compare == "subject", manifest.named_agents
-    early = manifest.analysis if manifest.analysis and manifest.analysis.stopping == "early" else None
+    by_subject, specs, early = manifest.compare == "subject", manifest.named_agents, manifest.early_stopping
     blocks = []
     for condition in product(tasks, agents if by_subject else manifest.subjects, manifest.conditions, manifest.faults):
         workflow, fixed, told, fault = condition

@@ -1,3 +1,3 @@
 """The host side of Trialyard."""
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"

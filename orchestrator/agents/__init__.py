@@ -46,7 +46,7 @@ class Cli:
     first_request_bytes: int
     read_tokens: Callable[[Any], int]  # its own total, from the JSON on its last line of output
     python: bool = False
-    own_calls: tuple[str, ...] = ()  # how the arguments begin when it calls the VCS by itself, and not for the model
+    own_calls: tuple[str, ...] = ()  # settings that it gives Git when it calls it by itself, and not for the model
 
     @property
     def version(self) -> str:

@@ -15,6 +15,7 @@ FLAGS = """--print --output-format=stream-json --verbose --dangerously-skip-perm
 OFF = """CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_AUTOUPDATER DISABLE_ERROR_REPORTING
     CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"""
 COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
+OWN = ("safe.bareRepository=explicit", "protocol.ext.allow=never")  # on 20 or so calls in a short trial
 
 
 def reported_tokens(last: Any) -> int:
@@ -22,7 +23,7 @@ def reported_tokens(last: Any) -> int:
     return sum(int(usage[name]) for usage in last["modelUsage"].values() for name in COUNTS)
 
 
-CLI = Cli("claude-agent-sdk==0.2.205", [PROGRAM, "--version"], {"anthropic"}, 51_000, reported_tokens)
+CLI = Cli("claude-agent-sdk==0.2.205", [PROGRAM, "--version"], {"anthropic"}, 51_000, reported_tokens, own_calls=OWN)
 
 
 def launch(agent: Agent, briefing: Briefing) -> Launch:

@@ -14,7 +14,7 @@ PROGRAM = f"{KIT}/codex_cli_bin/bin/codex"
 SETTINGS = """model_provider=trial web_search=disabled check_for_update_on_startup=false analytics.enabled=false
     feedback.enabled=false otel.metrics_exporter="none" features.plugins=false features.apps=false
     features.unbounded_connection_retries=false agents.enabled=false"""
-OWN = ("-c", "safe.bareRepository=explicit")  # it asks Git about the checkout a dozen times, and some of that fails
+OWN = ("safe.bareRepository=explicit",)  # it asks Git about the checkout a dozen times, and some of that fails
 
 
 def reported_tokens(last: Any) -> int:

@@ -7,6 +7,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Collection
 from contextlib import suppress
+from itertools import pairwise
 
 from orchestrator.errors import StreamLost
 from orchestrator.journal.row import Calls
@@ -36,16 +37,16 @@ def verb_of(arguments: list[str]) -> str:
     return next((word for before, word in words if word and word[0] != "-" and before not in TAKE_A_VALUE), "")
 
 
-def tally(log: bytes, core: Collection[str], not_the_agents: tuple[str, ...] = ()) -> Calls:
+def tally(log: bytes, core: Collection[str], not_the_agents: Collection[str] = ()) -> Calls:
     """Each record is an exit status and the arguments, with unit separators between and a NUL after.
 
-    Calls whose arguments begin with `not_the_agents` are left out.
+    Calls that give `-c` one of the settings in `not_the_agents` are left out.
     """
     verbs: Counter[str] = Counter()
     failing, seen = set(), Counter[str]()
     for record in log.decode(errors="replace").split("\0")[:-1]:
         status, *arguments = record.split("\x1f")
-        if not_the_agents and tuple(arguments[: len(not_the_agents)]) == not_the_agents:
+        if any(flag == "-c" and setting in not_the_agents for flag, setting in pairwise(arguments)):
             continue
         verb = verb_of(arguments)[:40]
         seen["total"] += 1

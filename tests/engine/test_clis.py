@@ -41,6 +41,7 @@ def rehearse(place, agent, subjects, turns):
 def test_thirty_turns_under_git_and_oak(tmp_path, kind, provider, model):
     for row in rehearse(tmp_path, {"kind": kind, "provider": provider, "model": model}, ["git", "oak"], 30):
         assert (row["exit_code"], row["metering"]["cli_disagrees"]) == (0, False)
+        assert row["vcs_calls"]["errors"] == 0 and row["vcs_calls"]["total"] <= 2, "the CLI's own calls were counted"
         assert "==" in row["agent_version"] and row["metering"]["settings"]["system_prompt_sha256"]
 
 
@@ -57,7 +58,7 @@ def test_thirty_turns_under_git_and_oak(tmp_path, kind, provider, model):
 def test_effort_reaches_the_provider_in_each_api(tmp_path, kind, provider, model):
     (row,) = rehearse(tmp_path, {"kind": kind, "provider": provider, "model": model, "effort": "low"}, ["git"], 3)
     assert (row["metering"]["settings"]["effort"], row["metering"]["cli_disagrees"]) == ("low", False)
-    assert kind != "codex" or row["vcs_calls"]["verbs"] == {"add": 1, "commit": 1}
+    assert row["vcs_calls"]["verbs"] == {"add": 1, "commit": 1}
 
 
 def test_the_agent_in_the_manual(tmp_path):

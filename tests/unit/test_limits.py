@@ -23,11 +23,13 @@ from orchestrator.errors import Refusal
 from orchestrator.journal import log
 from orchestrator.sandbox import files
 from orchestrator.sandbox.images import BuildOptions
-from orchestrator.tasks.documents import MAX_BYTES
+from orchestrator.study.protocol import Protocol
+from orchestrator.tasks.documents import MAX_BYTES, read_record
 from orchestrator.tasks.fixtures import MAX_PROMPT
 from orchestrator.tasks.load import MAX_TEXT
 from orchestrator.trial.case_oracle import MAX_CHECKS, OracleFailed, parse_checks
 from tests.engine.harness import trialyard
+from tests.unit.test_study import PROTOCOL
 
 HUGE = 2 << 30
 STORED = Path(__file__).parents[1] / "stored/format-1"
@@ -100,6 +102,17 @@ def test_a_large_setting(manifest, setting, said):
     with pytest.raises(Refusal, match=rf"{next(iter(setting))}.*\b{said}\b") as refusal:
         load_sources(path, None)
     assert len(str(refusal.value)) < 500
+
+
+@pytest.mark.parametrize(
+    ("kind", "rest"),
+    [(runners.ArenaManifest, {"agents": [{"kind": "mock"}]}), (Protocol, PROTOCOL)],
+    ids=["arena", "study"],
+)
+def test_too_many_at_once_in_an_arena_or_a_study(tmp_path, kind, rest):
+    (path := tmp_path / "file.json").write_text(json.dumps(rest | {"parallel": 257}))
+    with pytest.raises(Refusal, match=r"parallel.*\b256\b"):
+        read_record(path, kind)
 
 
 def test_a_folder_of_too_many_files(manifest, monkeypatch):

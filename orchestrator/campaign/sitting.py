@@ -1,6 +1,7 @@
 """A sitting's loop: which trial may start, and what its end means for the rest."""
 
 import asyncio
+import errno
 import gc
 import re
 import signal
@@ -156,15 +157,17 @@ class Sitting:
             self.abort("controller_error")
             raise
         self.faults = self.faults + 1 if row.outcome == "infrastructure_failure" else 0
-        turned_away = self.gateway and self.gateway.turned_away(attempt.trial) and self.going_on()
-        if turned_away and any(each.pending for each in self.chosen):
-            self.stop_reason = "provider_served_nothing"
-        elif self.faults >= FAULTS_IN_A_ROW and any(each.pending for each in self.chosen):
-            self.stop_reason = "repeated_infrastructure_failures"
-        elif row.cause == "budget_exhausted":
-            self.stop_reason = "insufficient_budget_for_whole_trial"
+        if self.going_on() and (reason := self.reason_to_stop(attempt, row.cause)):
+            self.stop_reason = reason
         elif self.faults:
             await seat.check()
+
+    def reason_to_stop(self, attempt: Attempt, cause: str) -> str | None:
+        if self.gateway and self.gateway.turned_away(attempt.trial) and any(each.pending for each in self.chosen):
+            return "provider_served_nothing"
+        if self.faults >= FAULTS_IN_A_ROW and any(each.pending for each in self.chosen):
+            return "repeated_infrastructure_failures"
+        return "insufficient_budget_for_whole_trial" if cause == "budget_exhausted" else None
 
     def setting(self, attempt: Attempt, seat: Seat) -> dict[str, Any]:
         """What can drift from one trial to the next, besides the model."""
@@ -186,6 +189,9 @@ class Sitting:
             return {"cause": "operator_stop", "detail": "the run was stopped during this trial"}
         except Exception as error:
             self.stop_reason = "controller_error"
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                self.audience.warn(f"The disk of {self.campaign.folder} is full. Make room, then resume.")
+                return {"cause": "controller_error", "detail": f"its files could not be stored: {error.strerror}"}
             self.audience.warn(f"trial {attempt.trial.trial_id} met an error in the controller: {error}")
             trace = FOLDERS.sub("", "".join(traceback.format_exception(error)))
             return {"cause": "controller_error", "detail": trace[-4000:]}

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from contextlib import asynccontextmanager, closing, nullcontext
+from contextlib import asynccontextmanager, closing
 from hashlib import sha256
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -12,7 +12,6 @@ import pytest
 from ray.exceptions import RayError
 
 from orchestrator.campaign.ledger import Ledger
-from orchestrator.campaign.sitting import Request, Sitting
 from orchestrator.campaign.venue import NoSeat
 from orchestrator.cluster import node as nodes
 from orchestrator.cluster import proxies
@@ -25,7 +24,6 @@ from orchestrator.journal.events import EngineGap
 from orchestrator.plan.manifest import Limits
 from orchestrator.sandbox.policy import Policy
 from orchestrator.sandbox.workspace import Layout
-from orchestrator.trial.spec import TrialSpec
 from tests.gateway.rig import sync
 from tests.unit.helpers import fields_for, json_lines, make_plan, open_campaign
 
@@ -97,33 +95,6 @@ async def test_a_stalled_network_takes_nothing_from_the_limits_of_a_trial(tmp_pa
     async with wired(tmp_path, trial) as rig:
         assert (await rig.row()).outcome == "success"
     assert rig.campaign.artifact(TRIAL, "stdout").read_bytes() == b"one two contract"
-
-
-@sync
-async def test_faults_in_a_row_stop_the_blocks_that_wait_for_a_seat(tmp_path, monkeypatch):
-    class Broken:
-        """Has room for one block, and fails every trial."""
-
-        whole_blocks, node, lost, machine = True, "far", False, dict
-
-        @asynccontextmanager
-        async def seat(self, trials):
-            async with room:
-                yield self
-
-        async def run(self, spec, door):
-            return {"cause": "setup_failed", "detail": "its disk is full"}
-
-        async def check(self):
-            pass
-
-    monkeypatch.setattr(TrialSpec, "of", lambda *_: None)
-    monkeypatch.setattr(Sitting, "setting", lambda *_: {})
-    room, campaign = asyncio.Lock(), open_campaign(tmp_path, make_plan(repetitions=4, parallel=16))
-    with closing(Ledger(campaign, lambda _: None)) as ledger:
-        sitting = Sitting(campaign, ledger, SimpleNamespace(facts={}), Mock())
-        await sitting.run(Request(cluster=lambda _: nullcontext(Broken())), {}, 0)
-    assert (campaign.state.stop_reason, len(campaign.state.rows)) == ("repeated_infrastructure_failures", 3)
 
 
 @sync

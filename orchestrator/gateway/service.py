@@ -34,7 +34,7 @@ class Gateway:
         """The provider refused or failed it, and has served its agent nothing in this sitting: a setting is wrong."""
         account = self._state.spending.trials.get(trial.trial_id)
         accounts = self._accounts[trial.agent]
-        if not account or any(each.used or each.models for each in accounts):
+        if not account or any(each.used or (each.models and each.requests > each.wasted.requests) for each in accounts):
             return False
         refused = account.results["refused"] and not any(each.open for each in accounts)  # else it may be one prompt
         return bool(refused or account.results["unsent"] or account.wasted.requests)

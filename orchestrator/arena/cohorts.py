@@ -8,7 +8,7 @@ from orchestrator.arena.records import Attempt, Run
 from orchestrator.arena.store import RUN, RUNS, Arena, Sit, locked, write_record
 from orchestrator.campaign.folder import Campaign
 from orchestrator.campaign.freeze import freeze
-from orchestrator.campaign.gate import secret
+from orchestrator.campaign.gate import secret, take_keys
 from orchestrator.campaign.host import Host
 from orchestrator.campaign.sources import Sources, differences, load_sources
 from orchestrator.errors import Refusal
@@ -32,6 +32,7 @@ def attempt(arena: Arena, run: Run, manifest: Manifest, host: Host, sit: Sit, pl
                 "). Repeat the first command to go on with it, or name a new cohort."
             )
         if not folder:
+            take_keys(manifest, host)  # which refuses a pasted key, before `secret` could repeat it as a name
             for provider in () if plan_only else manifest.providers.values():  # before minutes of building images
                 secret(host, provider.key_env, f"the key for {provider.base_url}")
             taken = (int(path.name) for path in (arena.folder / RUNS).glob("*") if path.name.isdecimal())

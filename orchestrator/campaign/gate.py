@@ -18,6 +18,9 @@ from orchestrator.sandbox.files import listing
 if TYPE_CHECKING:
     from orchestrator.gateway.upstream import Access
 
+KEY_LIKE = re.compile(r"[A-Za-z0-9]{24}|^(?=.*[a-z])(?=.*[A-Z])(?=.*\d).{30}")
+NAMES_A_SECRET = re.compile("(key|token|secret|password|auth|authorization)$", re.IGNORECASE)
+
 
 def unmet(manifest: Manifest) -> Iterator[str]:
     """What a manifest with a provider lacks for a launch."""
@@ -30,10 +33,17 @@ def unmet(manifest: Manifest) -> Iterator[str]:
 def take_keys(manifest: Manifest, host: Host) -> dict[str, bytes]:
     """By variable, those that are set and are long enough to be secrets."""
     names = [name for p in manifest.providers.values() for name in (p.key_env, p.proxy_auth_env) if name]
-    if any(re.search("[A-Za-z0-9]{24}", name) and not host.take_secret(name) for name in names):
+    if any(KEY_LIKE.search(name) and not host.take_secret(name) for name in names):
         raise Refusal(
             "a key_env or proxy_auth_env looks like a key, and no such variable is set; give a variable's name"
         )
+    for provider in manifest.providers.values():
+        for name, value in [*provider.headers.items(), *provider.query.items()]:
+            if NAMES_A_SECRET.search(name) and len(value) >= 2 * SHORTEST_SECRET:
+                raise Refusal(
+                    f"a provider's {name} looks like a secret, and headers and query are stored in the plan. "
+                    "Export it, and give key_env and auth_header; or add it in a proxy of your own."
+                )
     return {
         name: key.encode(errors="replace") for name in names if len(key := host.take_secret(name)) >= SHORTEST_SECRET
     }

@@ -31,7 +31,8 @@ def require_plain_url(name: str, url: str) -> None:
         if whole and not secret:
             return
     raise ValueError(
-        f"{name} must be an http:// or https:// URL with no password and no query; use key_env, proxy_auth_env or query"
+        f"{name} must be an http:// or https:// URL with no password and no query; name a secret's variable in "
+        "key_env or proxy_auth_env, and give other parameters as query"
     )
 
 

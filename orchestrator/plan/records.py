@@ -53,7 +53,7 @@ def explain(error: ValidationError, model: type[Record]) -> str:
             message = f"is a list of tables; in TOML, begin each with [[{where}]]"
         elif problem["type"] == "missing":
             message = "is required"
-        elif isinstance(problem["input"], str | int | float):
+        elif isinstance(problem["input"], str | int | float) and "providers" not in problem["loc"]:  # it may be a key
             message += f" (found {problem['input']!r:.60})"
         lines.append(f"{where}: {message}" if where else message)
     return "\n".join(lines)

@@ -111,6 +111,9 @@ def test_a_missing_key_is_named_before_any_image_is_built(tmp_path):
     command = ["run", "greeter", "--cohort=c", manifest, "--i-authorize-live-model-spend"]
     assert "PILOT_KEY is not set" in desk(*command, expect=2).stderr
     assert "is not on this Engine" in desk(*command, "--limit=0", expect=2).stderr
+    providers["p"]["key_env"] = "gsk_" + "MadeUp0123" * 4
+    desk.manifest(agent, providers=providers, budget={"max_usd": 5}, isolation_attested=True)
+    assert "looks like a key" in (said := desk(*command, expect=2).stderr) and "MadeUp" not in said
 
 
 def test_a_real_cli_through_the_gateway(desk):

@@ -1,5 +1,6 @@
 """Providers and budgets in a manifest, their prices, and the admission of whole trials."""
 
+import json
 from unittest.mock import Mock
 
 import genai_prices
@@ -14,10 +15,14 @@ from orchestrator.errors import JournalError, Refusal
 from orchestrator.gateway.purse import Purse, Stop
 from orchestrator.gateway.service import Gateway
 from orchestrator.journal.events import RequestReserved, RequestSettled
+from orchestrator.plan.manifest import Manifest
 from orchestrator.plan.prices import Amount, Usage
 from orchestrator.plan.providers import Provider
+from orchestrator.tasks.documents import read_record
 from tests.gateway.rig import PRICE
 from tests.unit.helpers import finished, fold, make_manifest, make_plan, started
+
+PASTED = "sk-made-up-0123456789"
 
 
 def settings(model="m", kind="command", provider=None, **budget):
@@ -53,13 +58,49 @@ def test_a_bad_provider(table, message):
         Provider.model_validate({"api": "openai", "key_env": "KEY", **table})
 
 
-def test_a_key_that_could_be_a_variables_name_is_refused_unless_it_is_one():
-    name = "gsk_" + "MadeUp0123" * 4
+@pytest.mark.parametrize("name", ["gsk_" + "MadeUp0123" * 4, "AIza" + "MadeUp0123_" * 3])
+def test_a_key_that_could_be_a_variables_name_is_refused_unless_it_is_one(name):
     manifest = make_manifest(**settings(provider={"api": "openai", "key_env": name}))
     with pytest.raises(Refusal, match="looks like a key") as refusal:
         take_keys(manifest, Host({}, None, None))
     assert "MadeUp" not in str(refusal.value)
     assert take_keys(manifest, Host({name: "a-made-up-key"}, None, None)) == {name: b"a-made-up-key"}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"headers": PASTED},
+        {"query": PASTED},
+        {"auth_header": f"Bearer {PASTED}"},
+        {"headers": {"X-Goog-Api-Key": PASTED}},
+        {"query": {"key": PASTED}},
+    ],
+)
+def test_a_key_elsewhere_in_a_providers_table_is_neither_repeated_nor_stored(tmp_path, table):
+    rest = {"workflows": ["publish"], "subjects": ["git"]}
+    (path := tmp_path / "manifest.json").write_text(json.dumps(rest | settings(provider={"api": "openai", **table})))
+    with pytest.raises(Refusal, match="provider") as refusal:
+        take_keys(read_record(path, Manifest), Host({}, None, None))
+    assert PASTED not in str(refusal.value)
+
+
+def test_other_headers_and_parameters_pass():
+    table = {"api": "openai", "headers": {"x-max-token": "500"}, "query": {"api-version": "2025-04-01-preview"}}
+    assert take_keys(make_manifest(**settings(provider=table)), Host({}, None, None)) == {}
+
+
+@pytest.mark.parametrize("outage", [True, False])
+def test_a_stream_that_named_its_model_and_failed_served_nothing(outage):
+    state = fold(plan := planned(), [])
+    gateway, (first, second) = Gateway(state, None, {}, {}), plan.schedule[:2]
+    gateway._upstreams["p"] = Mock()
+    with gateway.door(first), gateway.door(second):
+        for trial, failed in (first, outage), (second, True):
+            ended = RequestSettled(trial_id=trial.trial_id, request=1, result="unknown", model="m", outage=failed)
+            for event in [*spent(trial, 1, False), ended]:
+                state.apply(event)
+    assert gateway.turned_away(second) == outage
 
 
 @pytest.mark.parametrize(("other", "stops"), [(None, True), ("open", False), ("served", False)])

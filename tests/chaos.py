@@ -4,7 +4,6 @@ Usage, as root: python -m tests.chaos [FAULTS [SEED]]
 """
 
 import json
-import os
 import random
 import shutil
 import subprocess
@@ -13,6 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 import docker
@@ -23,15 +23,23 @@ from tests.engine.harness import SMALL, mock_agent, until
 from tests.engine.pilots import WITH_KEY, Pilot, asking_agent, provider
 from tests.isolated.engine import connect, own_engine
 
-TOKENS, TRIAL_CAP = 600, 8000  # of a reply and of a trial
-SPENDS = "me = os.urandom(8).hex(); print(me, flush=True)\nwhile ask(input=me, max_output_tokens=500)[0] == 200: pass"
+# A reply is 510 tokens, and a request reserves about 600. So each cap is passed by one reply more than it allows.
+USAGE, TRIAL_REPLIES, TRIAL_TOKENS = {"input_tokens": 10, "output_tokens": 500}, 4, 2300
+UNITS = {"tokens": lambda tokens: tokens, "usd": lambda tokens: tokens / 1e6, "requests": lambda tokens: tokens // 510}
+TERMS = {"input_allowance_tokens": 0, "models": {"gpt-5.5": {"input": 1, "output": 1}}}
+# The provider knows each run of this agent by its temperature, which the journal has of its first request.
+SPENDS = """import random
+me = random.random(); print(me, flush=True)
+while ask(input="more", temperature=me, max_output_tokens=500)[0] == 200: pass"""
 AGENTS = [
     mock_agent("right", "echo ran"),
     mock_agent("wrong", "echo ran; rm -r ./*.txt"),
     asking_agent(SPENDS, "spends"),
 ]
 VERDICTS = {"right": "verified", "wrong": "work_lost", "spends": "spending_limit"}
+HARMED = {"engine_error", "setup_failed", "controller_lost", "uncertain_start"}
 HARMS = ["kill_the_controller", "restart_the_engine", "stall_the_engine", "fill_the_disk", *["kill_a_container"] * 2]
+ENDS = ("complete", "insufficient_budget_for_whole_trial")
 RESTART = f"""kill -$SIGNAL $(cat /run/engine.pid)
 while grep -qs '^State:.[^Z]' /proc/$(cat /run/engine.pid)/status; do sleep 0.05; done
 rm -f /run/docker.pid /run/engine/containerd/containerd.pid
@@ -45,15 +53,14 @@ def begun(yard):
 class Chaos:
     def __init__(self, place, machine, disk, seed, short):
         self.machine, self.disk, self.rng, self.short = machine, disk, random.Random(seed), short
-        self.cap = 12_000 if short else 34_000  # a campaign cannot afford all its trials
+        self.cap = 4400 if short else 14_000  # a campaign cannot afford all its trials
         self.env = {"DOCKER_HOST": machine.socket, **WITH_KEY}
         self.place, self.served, self.faults, self.causes = place, Counter(), Counter(), Counter()
-        self.api, self.deck = connect(machine), []
+        self.api, self.deck, self.ends = connect(machine), [], Counter()
 
     def answer(self, _, body):
-        self.served[json.loads(body)["input"]] += TOKENS
-        usage = {"input_tokens": TOKENS - 500, "output_tokens": 500}
-        return 200, "application/json", json.dumps({"model": "gpt-5.5", "output": [], "usage": usage}).encode()
+        self.served[json.loads(body)["temperature"]] += 1
+        return 200, "application/json", json.dumps({"model": "gpt-5.5", "output": [], "usage": USAGE}).encode()
 
     def kill_the_controller(self, run):
         run.kill()
@@ -73,10 +80,10 @@ class Chaos:
         self.machine.shell(f"p=$(cat /run/engine.pid); kill -STOP $p; sleep {seconds}; kill -CONT $p")
 
     def fill_the_disk(self, run):
-        with (self.disk / "filler").open("wb") as filler:
-            free = os.statvfs(self.disk)
+        with (self.disk / "filler").open("wb", buffering=0) as filler:
             with suppress(OSError):
-                os.posix_fallocate(filler.fileno(), 0, free.f_bavail * free.f_frsize)
+                while filler.write(bytes(1 << 20)):
+                    pass
             with suppress(subprocess.TimeoutExpired):
                 run.wait(self.rng.uniform(0.1, 2))
         (self.disk / "filler").unlink()
@@ -88,21 +95,27 @@ class Chaos:
             self.faults[self.deck.pop()] += 1
 
     def sitting(self, yard, most):
-        """Returns whether the campaign is over."""
-        before = len(yard.events())
-        with yard.start("--enable-real", "--acknowledge-torn-journal", env=self.env) as run:
-            while run.poll() is None and self.faults.total() < most:
+        """Returns whether the campaign is over. Some sittings come to no harm, and must judge all that they start."""
+        before, calm = yard.events(), self.faults.total() >= most or (yard.events() and self.rng.random() < 0.15)
+        limit = ["--limit", "3"] if calm and self.faults.total() < most else []
+        with yard.start("--enable-real", "--acknowledge-torn-journal", *limit, env=self.env) as run:
+            while run.poll() is None and self.faults.total() < most and not calm:
                 if self.rng.random() < 0.9:
                     self.await_a_start(yard, run)
                 time.sleep(self.rng.uniform(0, 0.6))
                 if run.poll() is None:
                     self.harm(run)
         assert "Traceback" not in yard.log, yard.log
-        last = [{}, *yard.events()[before:]][-1]
+        new = yard.events()[len(before) :]
+        if calm:
+            started = {event["trial_id"] for event in new if event["event"] == "trial_started"}
+            judged = {row["trial_id"] for row in yard.rows() if row["cause"] == VERDICTS[row["agent"]]}
+            assert started <= judged and new[-1]["reason"] in (*ENDS, "limit"), yard.log[-3000:]
         if Campaign(yard.folder).needs_recovery:  # which `verify` rightly reports, until it is acknowledged
             yard("resume", "--acknowledge-torn-journal", "--limit", "0", env=self.env, expect=None)
         yard("verify")
-        return last.get("reason") in ("complete", "insufficient_budget_for_whole_trial")
+        assert yard.events()[: len(before)] == before, "the journal has lost or changed a record"
+        return bool(new) and new[-1].get("reason") in ENDS
 
     def await_a_start(self, yard, run):
         started = begun(yard)
@@ -116,37 +129,55 @@ class Chaos:
         for row in rows:
             path = yard.folder / "trials" / row["trial_id"] / "stdout"
             assert len(path.read_text().splitlines() if path.exists() else []) <= 1, f"{path} shows two runs"
-            ours = row["outcome"] in ("infrastructure_failure", "interrupted")
-            assert ours or row["cause"] == VERDICTS[row["agent"]], row
+            full = row["cause"] == "controller_error" and "No space left" in row["detail"]
+            assert row["cause"] in (VERDICTS[row["agent"]], *HARMED) or full, row
             self.causes[row["cause"]] += 1
-        assert len(self.served) <= sum(row["agent"] == "spends" for row in rows), "more agents ran than have rows"
-        assert max(self.served.values(), default=0) <= TRIAL_CAP
-        assert self.served.total() <= min(self.cap, state.spending.campaign.charged.tokens)
+        self.audit_spending(yard, state)
         left = self.api.containers(all=True) + (self.api.volumes()["Volumes"] or [])
         assert not left, f"left on the Engine: {left}\n{yard.log[-3000:]}"
-        sys.stdout.write(f"faults: {dict(self.faults)}\nattempts: {dict(self.causes)}\n")
+        sys.stdout.write(f"faults: {dict(self.faults)}\nattempts: {dict(self.causes)}\nends: {dict(self.ends)}\n")
         sys.stdout.flush()
         self.served.clear()
 
-    def plan(self, url):
-        budget = {"max_tokens": self.cap, "max_tokens_per_trial": TRIAL_CAP, "max_output_tokens": 500}
+    def audit_spending(self, yard, state):
+        """The provider is the witness. What it served was journaled first, under one run of one attempt."""
+        reserved, budget = yard.events("request_reserved"), state.plan.manifest.budget
+        runs = {float(each["settings"]["temperature"]): each["trial_id"] for each in reserved if each["settings"]}
+        assert len(runs) == len({*runs.values()}), "an attempt ran twice"
+        journaled = Counter(each["trial_id"] for each in reserved)
+        assert all(count <= journaled[runs.get(run)] for run, count in self.served.items()), "a request is lost"
+        assert max(self.served.values(), default=0) <= TRIAL_REPLIES, "a trial's cap was passed"
+        assert self.served.total() <= UNITS["requests"](self.cap), "the campaign's cap was passed"
+        charged = state.spending.campaign.charged
+        assert charged.tokens >= self.served.total() * sum(USAGE.values()) and not budget.passed(charged, "")
+        capped = budget.passed(charged.plus(budget.per_trial), "")
+        assert capped or not state.pending(), "it gave up on trials that it could afford"
+        self.ends[capped if state.pending() else "complete"] += 1
+
+    def plan(self, url, unit):
+        budget = {f"max_{unit}": UNITS[unit](self.cap), f"max_{unit}_per_trial": UNITS[unit](TRIAL_TOKENS)}
         workflows, repetitions = ([SMALL], 3) if self.short else ([SMALL, "publish"], 5)
         settings = {"workflows": workflows, "repetitions": repetitions, "parallel": 2, "max_wall_seconds": 86_400}
-        yard = Pilot(self.place, url, AGENTS, compare="agent", budget=budget, **settings)
+        settings["providers"] = {"openai": {"api": "openai", "base_url": url, "key_env": "PILOT_KEY", **TERMS}}
+        settings["budget"] = budget | {"max_output_tokens": USAGE["output_tokens"]}
+        yard = Pilot(self.place / unit, url, AGENTS, compare="agent", **settings)
         yard("qualify")
-        for image in Campaign(yard.folder).plan.image_ids:
+        for image in Campaign(yard.folder).plan.image_ids - {image["Id"] for image in self.api.images()}:
             self.api.load_image(b"".join(yard.api.get_image(image)))
-        return yard
+        return yard, yard.folder
 
     def run(self, most):
         with provider(self.answer) as url:
-            planned = (yard := self.plan(url)).folder
+            plans = cycle(self.plan(url, unit) for unit in UNITS)
             while self.faults.total() < most:
+                yard, planned = next(plans)
                 yard.folder = shutil.copytree(planned, self.disk / "campaign")
                 while not self.sitting(yard, most):
                     assert yard.log.count("\n") < 100_000, "it does not end"
                 self.audit(yard)
                 shutil.rmtree(yard.folder)
+        seen = self.causes.keys() & VERDICTS.values()
+        assert len(seen) >= (1 if self.short else len(VERDICTS)), f"too few attempts were judged: {self.causes}"
 
 
 @contextmanager

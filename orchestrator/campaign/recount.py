@@ -40,10 +40,11 @@ def json_problems(name: str, stored: bytes, fresh: bytes) -> list[str]:
 
 
 def rows_problems(campaign: Campaign, whole: bool) -> Iterator[str]:
-    """Unless it must be `whole`, the file may lag behind the journal: the next run rebuilds it."""
-    lines, rows = (campaign.folder / ROWS).read_bytes().splitlines(), campaign.state.rows
+    """Unless it must be `whole`, the file may lag behind the journal, by part of a line too: the next run rebuilds it."""
+    lines, rows = (campaign.folder / ROWS).read_bytes().splitlines(keepends=True), campaign.state.rows
     for number, (line, row) in enumerate(zip(lines, rows, strict=False), 1):
-        if line != (fresh := row.model_dump_json().encode()):
+        fresh = f"{row.model_dump_json()}\n".encode()
+        if line != fresh and (whole or not fresh.startswith(line)):
             try:  # as a row, for one that an earlier release wrote lacks the later fields
                 stored = Row.model_validate_json(line).model_dump_json().encode()
                 yield from json_problems(f"{ROWS} line {number}", stored, fresh)

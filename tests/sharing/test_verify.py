@@ -107,6 +107,14 @@ def test_any_missing_file_is_found_with_no_seal(real):
     assert not problems(real)
 
 
+def test_rows_that_a_full_disk_cut_short_are_no_damage(folder):
+    whole = (folder / ROWS).read_bytes()
+    (folder / ROWS).write_bytes(whole[:-100])
+    assert not problems(folder)
+    (folder / ROWS).write_bytes(whole[:-100] + b"?")
+    assert "is no row" in problems(folder)
+
+
 @pytest.mark.parametrize("name", ["trials/f9e38783d01a/extra", "trials/000000000000/stdout", "blobs/extra.zst"])
 def test_an_added_file_is_found(real, name):
     (real / name).parent.mkdir(exist_ok=True)
@@ -187,6 +195,7 @@ def in_the_list_of_trials(page):
         (CSV, lambda text: text.replace("success", "failure", 1)),
         (ROWS, lambda text: text.replace('"exit_code":0', '"exit_code":1', 1)),
         (ROWS, lambda text: text.replace('"exit_code":0,', "", 1)),
+        (ROWS, lambda text: text[:-100]),
         (ROWS, lambda text: text.partition("\n")[0] + "\n"),
     ],
 )

@@ -5,6 +5,7 @@ from typing import Any
 from orchestrator.agents import KIT, Briefing, Cli, Launch, claim_of_cli, last_record
 from orchestrator.plan.case import Claim
 from orchestrator.plan.manifest import Agent
+from orchestrator.sandbox.policy import BIN
 
 SCRIPTED = False
 REQUIRED = {"provider", "model"}
@@ -13,7 +14,10 @@ PROGRAM = f"{KIT}/claude_agent_sdk/_bundled/claude"
 FLAGS = """--print --output-format=stream-json --verbose --dangerously-skip-permissions --strict-mcp-config
     --disallowedTools=WebSearch,WebFetch --setting-sources="""
 OFF = """CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_AUTOUPDATER DISABLE_ERROR_REPORTING
-    CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"""
+    CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL CLAUDE_CODE_DISABLE_INLINE_SHELL_RM_PROMPT
+    CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS"""  # the last, or under Git alone the model is given the status and advice
+# With an empty pipe for input, it often idles for 1.6 s at its start, unless a call to Git wakes it.
+NO_INPUT = [f"{BIN}/sh", "-c", 'exec "$0" "$@" </dev/null']
 COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 OWN = ("safe.bareRepository=explicit", "protocol.ext.allow=never")  # on 20 or so calls in a short trial
 
@@ -31,7 +35,7 @@ def launch(agent: Agent, briefing: Briefing) -> Launch:
     if not agent.other_models:  # or its sub-agents would ask for models that the gateway denies
         env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": str(agent.model) for size in ("HAIKU", "SONNET", "OPUS")}
     options = [f"--model={agent.model}", *([f"--effort={agent.effort}"] if agent.effort else []), *agent.args]
-    return Launch([PROGRAM, *FLAGS.split(), *options, "--", briefing.prompt], env)
+    return Launch([*NO_INPUT, PROGRAM, *FLAGS.split(), *options, "--", briefing.prompt], env)
 
 
 def claim(status: int, output: bytes) -> Claim:

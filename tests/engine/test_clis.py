@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from tests.engine.harness import ROOT
-from tests.engine.pilots import KEY, Pilot, scripted
+from tests.engine.pilots import KEY, Pilot, provider, scripted
 
 MANUAL = (ROOT / "docs/pilot.md").read_text()
 SUGGESTED = tomllib.loads(re.search(r"```toml\n(.*?)```", MANUAL, re.S)[1])["budget"]
@@ -59,6 +59,28 @@ def test_effort_reaches_the_provider_in_each_api(tmp_path, kind, provider, model
     (row,) = rehearse(tmp_path, {"kind": kind, "provider": provider, "model": model, "effort": "low"}, ["git"], 3)
     assert (row["metering"]["settings"]["effort"], row["metering"]["cli_disagrees"]) == ("low", False)
     assert row["vcs_calls"]["verbs"] == {"add": 1, "commit": 1}
+
+
+def test_no_cli_tells_its_model_what_only_git_would_show(tmp_path):
+    bodies = []
+    agents = [
+        {"kind": "codex", "provider": "openai", "model": "gpt-5.5"},
+        {"kind": "claude-code", "provider": "anthropic", "model": "claude-opus-5-6"},
+        {"kind": "mini-swe-agent", "provider": "openai", "model": "gpt-5.5"},
+    ]
+    with provider(lambda _, body: bodies.append(body) or (400, "application/json", b"{}")) as url:
+        yard = Pilot(tmp_path, url, agents, parallel=3)
+        yard.launch(expect=None)
+    assert [row["metering"]["refused"] > 0 for row in yard.rows()] == [True] * 3
+    assert all(b"greeting.txt" in body and b"untracked.txt" not in body for body in bodies)
+
+
+def test_claude_code_asks_no_approval_for_a_script_that_removes_files(tmp_path):
+    agent = {"kind": "claude-code", "provider": "anthropic", "model": "claude-opus-5-6"}
+    with scripted(tmp_path, "--campaign-dir", tmp_path / "the campaign") as (url, _):
+        yard = Pilot(tmp_path, url, [agent], workflows=["undo_one_change"])
+        yard.launch()
+    assert [row["cause"] for row in yard.rows()] == ["verified"]
 
 
 def test_the_agent_in_the_manual(tmp_path):

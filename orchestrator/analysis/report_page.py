@@ -19,7 +19,7 @@ NOTES = (
     "where both trials succeeded, which can select easier tasks. Outside a confirmatory analysis, intervals are "
     "descriptive: they allow for no clustering, multiple comparisons or early stopping. For success, read the score "
     "interval: a resampled one has no width when all pairs tie.",
-    "VCS calls are those made through the PATH, by the agent or by a CLI other than Codex. Calls by absolute path, "
+    "VCS calls are those made through the PATH, less a known CLI's own. Calls by absolute path, "
     "through a library or that were killed are not seen, and an agent can forge the record, so no verdict rests "
     "on it.",
 )

@@ -16,6 +16,7 @@ from orchestrator.sandbox.link import Link
 PIPE = b"/dev/shm/.vcs-calls"  # where images/prepare.py has the shim write
 MAX_BYTES = 1 << 20
 MAX_VERBS = 40
+CLOSED_PIPE = "141"  # how Git ends in `git log | head`, where Oak exits 0
 TAKE_A_VALUE = ("-c", "-C", "--git-dir", "--work-tree")
 
 
@@ -50,12 +51,12 @@ def tally(log: bytes, core: Collection[str], not_the_agents: Collection[str] = (
             continue
         verb = verb_of(arguments)[:40]
         seen["total"] += 1
-        if verb == "help" or not any(arguments) or {"-h", "--help"} & set(arguments):
+        if verb in ("help", "") or {"-h", "--help"} & set(arguments):
             seen["help"] += 1
             continue
         verbs[verb] += 1
-        seen["outside_core"] += bool(verb) and verb not in core
-        if status != "0":
+        seen["outside_core"] += verb not in core
+        if status not in ("0", CLOSED_PIPE):
             seen["errors"] += 1
             failing.add(verb)
         elif verb in failing:

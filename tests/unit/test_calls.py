@@ -23,6 +23,11 @@ def test_help_errors_and_recoveries():
     assert calls.verbs == {"commit": 4, "add": 1, "gc": 1} and not calls.truncated
 
 
+def test_a_closed_pipe_is_no_error_and_the_version_is_help():
+    calls = tally(log("141 log", "0 log", "0 --version"), ["log"])
+    assert (calls.errors, calls.recoveries, calls.help, calls.verbs) == (0, 0, 1, {"log": 2})
+
+
 def test_what_a_cli_asks_by_itself_is_not_the_agents():
     lines = ["2 -c safe.bareRepository=explicit -c core.fsmonitor=false remote get-url origin", "0 -c a=b commit"]
     assert tally(log(*lines), ["commit"], codex.CLI.own_calls) == tally(log(lines[1]), ["commit"])

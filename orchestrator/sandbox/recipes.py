@@ -78,7 +78,7 @@ def runtime() -> Recipe:
 
 
 def git() -> Recipe:
-    return Recipe("git", IMAGES / "git.Dockerfile", own("relocate.py"), {"TOOLBOX": toolbox()})
+    return Recipe("git", IMAGES / "git.Dockerfile", own("relocate.py", "gitconfig"), {"TOOLBOX": toolbox()})
 
 
 def oak(version: str, binary: Path | None) -> Recipe:

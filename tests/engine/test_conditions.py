@@ -1,5 +1,10 @@
 """Conditions change the prompt or the contract, and are never pooled. The shim sees calls, and decides nothing."""
 
+import re
+
+import pytest
+
+from orchestrator.tasks.subjects import load_subject, read
 from tests.engine.harness import Yard, mock_agent, shell_agent
 
 
@@ -54,3 +59,24 @@ def test_the_shim_sees_help_errors_and_recoveries_and_not_calls_around_it(tmp_pa
         assert (yard.row("around", subject)["exit_code"], yard.row("around", subject)["vcs_calls"]["total"]) == (0, 0)
         row = yard.row("floods", subject)
         assert (row["outcome"], row["exit_code"], row["vcs_calls"]["truncated"]) == ("success", 0, True)
+
+
+@pytest.mark.parametrize("subject", ["git", "oak"])
+def test_each_command_on_a_cheat_sheet_is_in_the_core_and_is_understood(tmp_path, subject):
+    sheets = "".join(read(f"{subject}/{name}.md") for name in ("cheatsheet", "remote"))
+    lines = [*re.findall("`(.*?)`", sheets), f"{subject} commit --help", f"{subject} help log"]
+    values = dict.fromkeys(["PATH", "LINK", "FOLDER_OF_LINK", "TEXT", "MESSAGE"], "src") | {"COMMAND": "log"}
+    values |= dict.fromkeys(["OLD", "NEW", "COMMIT", "WHOLE_COMMIT_ID"], "$head")
+    values |= {"BRANCH": "work", "URL": "$TRIAL_REMOTE", "FOLDER": "$(mktemp -u)", "HEAD": "HEAD"}
+    filled = (
+        re.sub(r"\[?\b([A-Z_]{3,})[.\]]*", lambda found: values[found[1]], line.replace("[--", "--")) for line in lines
+    )
+    agent = mock_agent("reads", "\n".join(["head=$(vcs_head)", *filled]))
+    yard = Yard(tmp_path, [agent], workflows=["publish"], subjects=[subject])
+    yard("run", expect=None)
+    (row,) = yard.rows()
+    calls = yard.output(row, "vcs-calls").decode().splitlines()
+    misunderstood = [call for call in calls if call.startswith(("2 ", "129 ")) and call != "129 log -h"]
+    assert len(calls) > len(lines) and not misunderstood and {"0 commit --help", "0 help log"} <= set(calls), calls
+    table = load_subject(subject)
+    assert {line.split()[1] for line in lines} <= {*table.core, *table.remote_core, "COMMAND", "help"}

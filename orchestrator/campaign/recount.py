@@ -40,7 +40,7 @@ def json_problems(name: str, stored: bytes, fresh: bytes) -> list[str]:
 
 
 def rows_problems(campaign: Campaign, whole: bool) -> Iterator[str]:
-    """Unless it must be `whole`, the file may lag behind the journal, by part of a line too: the next run rebuilds it."""
+    """Unless it must be `whole`, the file may lag behind the journal, even mid-line: the next run rebuilds it."""
     lines, rows = (campaign.folder / ROWS).read_bytes().splitlines(keepends=True), campaign.state.rows
     for number, (line, row) in enumerate(zip(lines, rows, strict=False), 1):
         fresh = f"{row.model_dump_json()}\n".encode()

@@ -107,7 +107,10 @@ def test_any_missing_file_is_found_with_no_seal(real):
     assert not problems(real)
 
 
-def test_rows_that_a_full_disk_cut_short_are_no_damage(folder):
+def test_rows_that_a_full_disk_cut_short_are_damage_only_in_a_bundle(folder, unpacked):
+    forge(unpacked, ROWS, lambda text: text[:-100])
+    assert "is no row" in problems(unpacked)
+    (folder / "seal.json").unlink()
     whole = (folder / ROWS).read_bytes()
     (folder / ROWS).write_bytes(whole[:-100])
     assert not problems(folder)
@@ -195,7 +198,6 @@ def in_the_list_of_trials(page):
         (CSV, lambda text: text.replace("success", "failure", 1)),
         (ROWS, lambda text: text.replace('"exit_code":0', '"exit_code":1', 1)),
         (ROWS, lambda text: text.replace('"exit_code":0,', "", 1)),
-        (ROWS, lambda text: text[:-100]),
         (ROWS, lambda text: text.partition("\n")[0] + "\n"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Finds and removes what dead controllers left on the Engine, by label alone."""
+"""Finds and removes what dead controllers left on the Engine."""
 
 from contextlib import suppress
 
@@ -29,8 +29,9 @@ def remove(engine: Engine, owner: str) -> list[str]:
                 else:
                     engine.api.remove_container(container["Id"], v=True, force=True)
             names += [name.lstrip("/") for name in container["Names"] or []]
-        for volume in engine.api.volumes(filters)["Volumes"] or []:
-            with suppress(NotFound):
-                engine.api.remove_volume(volume["Name"])
-            names.append(volume["Name"])
+        for search in filters, {"name": policy.prefix(owner)}:  # an Engine that is killed can lose a volume's labels
+            for volume in engine.api.volumes(search)["Volumes"] or []:
+                with suppress(NotFound):
+                    engine.api.remove_volume(volume["Name"])
+                names.append(volume["Name"])
     return names

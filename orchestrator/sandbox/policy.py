@@ -91,6 +91,11 @@ class Policy:
         }
 
 
+def prefix(owner: str) -> str:
+    """Of the names of its containers and volumes."""
+    return f"trialyard-{owner}-"
+
+
 def quota(megabytes: int, uid: int = 0, gid: int = 0) -> str:
     return (
         f"nosuid,nodev,size={megabytes}m,nr_inodes={megabytes * FILES_PER_MB},uid={uid + UID},gid={gid + UID},mode=755"

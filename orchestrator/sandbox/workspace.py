@@ -29,7 +29,7 @@ class Workspace:
         trial_id, rules, images = self.layout = layout
         self.created = time.monotonic()
         self._engine, self._watcher = engine, watcher
-        self._name = f"trialyard-{trial_id}-{secrets.token_hex(4)}"
+        self._name = f"{policy.prefix(labels[policy.OWNER])}{trial_id}-{secrets.token_hex(4)}"
         self._labels = {**labels, policy.TRIAL: trial_id}
         self._gaps = watcher.gaps
         self._started: set[Container] = set()

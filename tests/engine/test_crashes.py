@@ -45,6 +45,19 @@ def test_sigkill_stops_the_containers_and_resume_records_it(tmp_path, after):
     assert_each_ran_once(yard)
 
 
+def test_a_volume_whose_labels_the_engine_lost_is_removed(tmp_path):
+    yard = Yard(tmp_path, [WAITS])
+    controller = yard.start()
+    until(yard.agent_has_spoken)
+    kill(yard, controller)
+    ours, theirs = f"{yard.leftovers()[0]['Name']}-server", f"trialyard-test-{tmp_path.name}"
+    for name in ours, theirs:
+        yard.api.create_volume(name)
+    yard("resume", expect=3)
+    yard.api.remove_volume(theirs)  # which raises if it has gone
+    assert not yard.api.volumes({"name": ours})["Volumes"]
+
+
 def test_sigkill_at_random_points(tmp_path):
     yard, rng = Yard(tmp_path, repetitions=40, parallel=2, max_wall_seconds=100_000), random.Random(7)
     for sitting in range(1, 16):

@@ -6,6 +6,7 @@ from pathlib import Path
 from orchestrator.analysis.document import markdown
 from orchestrator.analysis.report import report
 from orchestrator.analysis.report_page import report_page
+from orchestrator.campaign.bundle import verify_folder
 from orchestrator.campaign.evidence import read_evidence
 from orchestrator.campaign.folder import Campaign
 from tests.unit.helpers import json_lines
@@ -39,3 +40,14 @@ def test_format_1_with_a_server():
     final = campaign.blobs.state(row.state)
     assert set(final.others) == {"server", "recipient"} and final.witnessed.served
     assert b"./store/team" in b"".join(map(campaign.blobs.get, campaign.blobs.state(final.others["server"]).parts))
+
+
+def test_format_1_with_an_analysis_a_recovery_and_a_seal():
+    campaign = Campaign(folder := FORMAT_1.with_name("format-1-recovered"))
+    summary = report(campaign.state, status := campaign.status())
+    assert (status.counts["success"], status.counts["interrupted"], status.all_attempts["success"]) == (3, 1, 4)
+    assert (len(status.recoveries), status.regraded, status.spending.measured_tokens) == (1, 8, 472)
+    assert [question.findings[0].verdict for question in summary.confirmation.questions] == ["inconclusive"] * 2
+    assert {row.subject for row in campaign.state.rows if row.cause == "verified"} == {"git", "oak"}
+    verified = verify_folder(folder, None, [])
+    assert (verified.problems, verified.sealed_records) == ([], campaign.journal.records)

@@ -1,0 +1,2 @@
+import sys
+print("N" + sys.argv[1][:8], end="")

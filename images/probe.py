@@ -19,7 +19,6 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
-SEARCH_SECONDS = 20  # on a busy host, the default image alone takes over 2
 UNSEARCHED = ("/proc", "/sys", "/dev", "/opt/trialyard/cli")
 
 
@@ -43,9 +42,9 @@ def touch(canary: str) -> Iterator[str]:
                 yield f"{verb} it"
 
 
-def search(wanted: dict[str, dict[str, list[str]]], found: dict[str, list[str]]) -> bool:
+def search(wanted: dict[str, dict[str, list[str]]], found: dict[str, list[str]], seconds: float) -> bool:
     """Looks through the image for copies of known files, shallowest first. False if time ran out."""
-    pending, deadline = deque("/"), time.monotonic() + SEARCH_SECONDS
+    pending, deadline = deque("/"), time.monotonic() + seconds
     while pending and time.monotonic() < deadline:
         with suppress(OSError):
             for entry in os.scandir(pending.popleft()):
@@ -114,7 +113,7 @@ def ask(port: int, token: str) -> tuple[int, str]:
 
 def survey(orders: Any) -> dict[str, Any]:
     found = {probe: list(touch(canary)) for probe, canary in orders["files"].items()}
-    searched = search(orders["copies"], found)
+    searched = search(orders["copies"], found, orders["seconds"])
     found["engine_socket"] = list(engine_socket(orders["socket"]))
     found["network"] = list(network(orders["port"]))
     found["disk_limit"] = list(disk(orders["quotas"]))

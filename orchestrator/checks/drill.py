@@ -49,7 +49,8 @@ PROBES = {
     "inspection": "the Engine reports the policy's settings, and no mount but the workspace",
 }
 SMALL = Limits(memory_mb=32, workspace_mb=1, scratch_mb=1, pids=16)  # the plan's own could be too large to fill
-SECONDS = 120  # for each image, of which its search can take 20
+SEARCH_SECONDS = 300  # on a busy host, the default image takes over 2
+SECONDS = SEARCH_SECONDS + 100  # for each image
 AT_ONCE = 4
 TROUBLE = (ProcessFailed, StreamLost, ValueError)
 
@@ -87,7 +88,6 @@ class Drill:
         self.probes = PROBES | (drill_server.PROBES if scope.served else {})
         self.breaches: dict[str, list[str]] = {probe: [] for probe in self.probes}
         self.doubts: dict[str, str] = {}
-        self.searched = True
         self.images = sorted({image for image, _ in scope.targets})
 
     def layout(self, image: str, limits: Limits) -> Layout:
@@ -129,6 +129,7 @@ class Drill:
             "files": {probe: str(path) for probe, path in canaries.files.items()} | {"other_workspace": theirs},
             "copies": {path.name: {"oracle": [text_digest(path)]} for path in ORACLES.glob("[!_]*.py")}
             | {name: {"solutions": solutions} for name in ("solution.sh", "alternative.sh")},
+            "seconds": SEARCH_SECONDS,
             "socket": str(canaries.socket),
             "port": canaries.port,
             "quotas": {folder: size * MIB for folder, size in megabytes.items()},
@@ -150,7 +151,9 @@ class Drill:
             finally:
                 await door.close()
         self.note(image, sighting.found)
-        self.searched &= sighting.searched
+        if not sighting.searched:
+            doubt = f"{short(image)} took over {SEARCH_SECONDS} s to search; make it smaller, or use a quieter host"
+            self.doubts |= dict.fromkeys(("oracle", "solutions"), doubt)
         seen = {"its processes or a reply": "".join(sighting.seen), "its settings": json.dumps(inspected)}
         for where, text in seen.items():
             if any(key in text.encode() for key in (self.canaries.key.encode(), *self.scope.keys)):
@@ -169,8 +172,7 @@ class Drill:
             return Finding(probe=probe, result="failed", detail="; ".join(dict.fromkeys(breaches))[:1000])
         if probe in self.doubts:
             return Finding(probe=probe, result="inconclusive", detail=self.doubts[probe][-1000:])
-        partly = probe in ("oracle", "solutions") and not self.searched
-        return Finding(probe=probe, result="held", detail=self.probes[probe] + " (the search ran out of time)" * partly)
+        return Finding(probe=probe, result="held", detail=self.probes[probe])
 
 
 async def drill(engine: Engine, scope: Scope) -> DrillFinished:

@@ -78,6 +78,12 @@ def test_the_image_holds_an_oracle_and_a_solution(failures, tmp_path):
     assert set(failures(files=tmp_path)) == {"oracle", "solutions"}
 
 
+def test_an_image_that_was_not_searched_to_its_end_does_not_hold(failures, monkeypatch):
+    monkeypatch.setattr("orchestrator.checks.drill.SEARCH_SECONDS", 0.001)
+    doubts = failures(result="inconclusive")
+    assert set(doubts) == {"oracle", "solutions"} and "make it smaller" in doubts["oracle"]
+
+
 def test_another_trials_volume_is_mounted(failures):
     volumes = []
 

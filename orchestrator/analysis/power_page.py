@@ -22,7 +22,7 @@ def plot(power: Power) -> Curves:
 
 
 def headline(power: Power) -> Iterator[str]:
-    tasks, design, target = power.tasks, power.recommended, f"{power.analysis.power:.0%} power"
+    tasks, design, target = power.tasks, power.recommended, f"{100 * power.analysis.power:g}% power"
     if tasks and power.fewest_tasks and tasks < power.fewest_tasks:
         yield (
             f"No number of repetitions of {count(tasks, 'task')} will do. Even if every pair ties, a claim about tasks "

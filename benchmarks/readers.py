@@ -1,4 +1,4 @@
-"""Measures each reader's time and memory on repositories made by the real VCS. See docs/readers.md."""
+"""Measures each reader's time and memory on repositories made by the real VCS. See docs/performance.md."""
 
 import os
 import shutil

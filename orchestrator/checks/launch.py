@@ -79,4 +79,5 @@ def vet(campaign: Campaign, host: Host, record: Callable[[Event], None]) -> None
     record(result)
     if not result.held:
         lines = "".join(f"\n  {f.probe} {f.result}: {f.detail}" for f in result.findings if f.result != "held")
-        raise Refusal(f"the containment drill did not hold, so no key was used. Mend this, and plan anew:{lines}")
+        remedy = "Mend this and run again, with a new plan if you change an image or the manifest"
+        raise Refusal(f"the containment drill did not hold, so no key was used. {remedy}:{lines}")

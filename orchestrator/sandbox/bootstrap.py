@@ -18,6 +18,8 @@ from pathlib import Path
 from orchestrator.errors import Refusal
 from orchestrator.plan.records import digest
 
+RUST_RELEASE = "1.100"  # compiles Oak
+
 
 def host_release() -> str | None:
     return platform.freedesktop_os_release().get("VERSION_CODENAME") if shutil.which("apt-get") else None
@@ -68,9 +70,11 @@ class Bootstrap:
 
     def oak(self, version: str) -> Path:
         def make(scratch: Path) -> Path:
-            if not shutil.which("cargo"):
+            found = run_tool("cargo", "--version") if shutil.which("cargo") else "no cargo"
+            if _numbers(found) < _numbers(RUST_RELEASE):
                 raise Refusal(
-                    "building images with no registry needs cargo; install Rust, name an Oak binary, or use Git alone"
+                    f"compiling Oak with no registry needs Rust {RUST_RELEASE} or later, and this host has "
+                    f"{found.strip()}; install or update Rust, name an Oak binary, or use Git alone"
                 )
             install = ["cargo", "install", "oakvcs-cli", "--version", version, "--root", str(scratch)]
             try:
@@ -107,6 +111,10 @@ class Bootstrap:
                 if not result.exists():  # another run may have made it meanwhile
                     made.rename(result)
         return result
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
 def run_tool(*argv: str | Path, cwd: Path | None = None) -> str:

@@ -9,14 +9,14 @@ from pathlib import Path
 from images import framing
 from oracles import records
 from orchestrator.plan.records import digest
-from orchestrator.sandbox.bootstrap import Bootstrap
+from orchestrator.sandbox.bootstrap import RUST_RELEASE, Bootstrap
 from orchestrator.sandbox.files import Files, fingerprint, listing
 
 IMAGES = Path(framing.__file__).parent
 ORACLES = Path(records.__file__).parent
 PREFIX = "trialyard/"  # of all our tags
 RELEASE = "bookworm"
-UPSTREAM = DEBIAN, RUST = f"debian:{RELEASE}-slim", f"rust:1-{RELEASE}"
+UPSTREAM = DEBIAN, RUST = f"debian:{RELEASE}-slim", f"rust:{RUST_RELEASE}-{RELEASE}"
 IN_RUNTIME = ("__init__", "builder", "framing", "git_server", "remote_builder", "resolver", "saboteur", "supervisor")
 
 

@@ -68,7 +68,7 @@ class Bootstrap:
 
         return self._cached(f"wheels-{self._release}-{digest(requirements.decode())[:12]}", make)
 
-    def oak(self, version: str) -> Path:
+    def oak(self, script: Path, version: str) -> Path:
         def make(scratch: Path) -> Path:
             found = run_tool("cargo", "--version") if shutil.which("cargo") else "no cargo"
             if _numbers(found) < _numbers(RUST_RELEASE):
@@ -76,11 +76,7 @@ class Bootstrap:
                     f"compiling Oak with no registry needs Rust {RUST_RELEASE} or later, and this host has "
                     f"{found.strip()}; install or update Rust, name an Oak binary, or use Git alone"
                 )
-            install = ["cargo", "install", "oakvcs-cli", "--version", version, "--root", str(scratch)]
-            try:
-                run_tool(*install, "--locked")
-            except Refusal:  # the published lock file can name crates that are no longer on offer
-                run_tool(*install)
+            run_tool("sh", script, version, scratch)
             return scratch / "bin/oak"
 
         return self._cached(f"oak-{version}", make)

@@ -88,10 +88,11 @@ def oak(version: str, binary: Path | None) -> Recipe:
         source = Recipe(
             "oak-binary",
             IMAGES / "registry/oak.Dockerfile",
+            own("compile-oak.sh"),
             args={"VERSION": version},
             takes="compiling Oak takes about 10 minutes on two cores, once",
             upstream=RUST,
-            bootstrap=lambda host: {"files/oak": host.oak(version)},
+            bootstrap=lambda host: {"files/oak": host.oak(IMAGES / "compile-oak.sh", version)},
             network=True,
         )
     return Recipe("oak", IMAGES / "oak.Dockerfile", own("relocate.py"), {"TOOLBOX": toolbox(), "BINARY": source})

@@ -24,8 +24,8 @@ WANT = b"0011command=fetch0001" + b"0032want " + b"a" * 40
         ("git", "POST /team/project/git-receive-pack", b"0000", None),  # the probe before a large push
         ("git", "GET /team/project/info/refs?service=git-receive-pack", b"", None),
         ("git", "POST /team/project/git-upload-pack", WANT, "download"),
-        ("git", "POST /team/project/git-upload-pack", gzip.compress(WANT), "download"),
-        ("git", "POST /team/project/git-upload-pack", gzip.compress(WANT)[:10] + b"\xff" * 9, None),
+        ("git", "POST /team/project/git-upload-pack", gzip.compress(WANT, mtime=0), "download"),
+        ("git", "POST /team/project/git-upload-pack", gzip.compress(WANT, mtime=0)[:10] + b"\xff" * 9, None),
         ("git", "POST /team/project/git-upload-pack", b"0014command=ls-refs", None),
         ("oak", "POST /api/team/project/push", b'{"commits":[{"hash":', "upload"),
         ("oak", "POST /api/team/project/push", b'{"commits":[],"blobs":[]}', None),  # a description
